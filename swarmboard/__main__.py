@@ -1,0 +1,3 @@
+from swarmboard.cli import app
+
+app(prog_name="python -m swarmboard")

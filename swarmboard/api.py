@@ -1,0 +1,88 @@
+"""What `bench run` does, for the command line and for Python."""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from swarmboard.harness.config import Settings, configure
+from swarmboard.harness.errors import Incomplete, say
+from swarmboard.harness.files import write_atomically
+from swarmboard.harness.models.dispatch import Spent
+from swarmboard.harness.plan import make_plan
+from swarmboard.harness.runner import execute
+from swarmboard.harness.runs import Run, find_runs
+from swarmboard.report.leaderboard import Board, make_board
+from swarmboard.report.markdown import FILE, render
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+
+
+def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
+    """Do what `bench run` does; keywords are its flags, as in `run(system="io", task="mmlu", set={"k": 2})`.
+
+    Returns one row per run, with what the call really sent in `.attrs["spent"]`. Raises `BadInput`, `Incomplete` or
+    `SystemCrash` where the command would exit 2, 3 or 4.
+    """
+    import pandas as pd
+
+    board, spent = run_settings(configure(suite, settings))
+    frame = pd.DataFrame(board.as_dicts())
+    frame.attrs["spent"] = vars(spent)
+    return frame
+
+
+def load(path: str | Path = "results") -> "pd.DataFrame":
+    """The records of the runs at or under `path`: one row per run, item and seed."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        record.notes
+        | record.metrics
+        | found.manifest.model_dump(include={"task", "system", "backbone"})
+        | {"run": found.folder.name}
+        | record.model_dump(exclude={"notes", "metrics"})
+        for found in find_runs(Path(path).expanduser())
+        for record in sorted(found.records(), key=lambda record: (record.seed, record.item))
+    )
+
+
+def run_settings(settings: Settings) -> tuple[Board, Spent]:
+    spent = Spent()
+
+    async def work() -> list[Run]:
+        jobs = await make_plan(settings)
+        await execute(jobs, use_cache=not settings.no_cache, spent=spent)
+        return [Run(job.folder, job.manifest) for job in jobs]
+
+    try:
+        board = make_board(_to_completion(work()))
+    except Incomplete as error:
+        raise Incomplete(f"{error} What is done is saved: run the same command again to resume.") from error
+    write_atomically(settings.out / FILE, render(board))
+    say(f"Spent {spent.tokens:,} tokens in {spent.calls:,} calls. This board is in {settings.out / FILE}.")
+    return board, spent
+
+
+def _to_completion(work: Coroutine[Any, Any, T]) -> T:
+    """On a loop and thread of its own, so that it works inside a notebook's loop and an interrupt can clean up."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    def drive() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop):
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1, "swarmboard") as thread:
+        outcome = thread.submit(drive)
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            with suppress(RuntimeError):  # the loop has just ended
+                loop.call_soon_threadsafe(task.cancel)
+            raise

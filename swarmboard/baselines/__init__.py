@@ -1,0 +1,1 @@
+"""The methods that the headline systems are compared with."""

@@ -1,0 +1,12 @@
+"""Input-output prompting: one greedy call that asks for the answer alone."""
+
+from swarmboard.harness.contracts import Problem, System
+from swarmboard.harness.models.handle import Model
+
+
+async def solve(problem: Problem, model: Model) -> str:
+    """One call that asks for the answer alone."""
+    return await model.ask(problem.solve_prompt(problem.start(), "direct"))
+
+
+IO = System("io", solve)

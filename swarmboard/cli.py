@@ -1,0 +1,159 @@
+"""The `bench` command: parse, call one function, print. Imports wait until a command runs, to keep `--help` quick."""
+
+import json
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from swarmboard.harness.errors import BadInput, Failure, Incomplete, say, unknown
+
+app = typer.Typer(
+    help="Benchmarks and leaderboards for LLM reasoning and multi-agent systems.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Texts = list[str] | None
+Suite = Annotated[str | None, Argument(help="A TOML file of settings, or a bundled suite's name. Flags override it.")]
+Systems = Annotated[Texts, Option(metavar="NAMES", help="Systems, between commas; see `bench list`.")]
+Tasks = Annotated[Texts, Option(metavar="NAMES", help="Tasks, between commas. Default: all.")]
+Backbones = Annotated[Texts, Option(metavar="NAMES", help="Presets, Hugging Face ids, folders or a server's names.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+@contextmanager
+def _exit_codes() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. What is done is saved: run the same command again to resume.")
+        raise typer.Exit(Incomplete.exit_code) from None
+    except Failure as failure:
+        say(f"Error: {failure}")
+        raise typer.Exit(failure.exit_code) from None
+    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        say(f"Error: {error.filename}: {error.strerror}.")
+        raise typer.Exit(BadInput.exit_code) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@app.command()
+def run(
+    suite: Suite = None,
+    system: Systems = None,
+    task: Tasks = None,
+    backbone: Backbones = None,
+    base_url: Annotated[Texts, Option(metavar="URL", help="An OpenAI-compatible server (/v1); may repeat.")] = None,
+    model_tag: Annotated[str | None, Option(help="Tells apart models that a server gives one name.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N-1. Default: 5.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="A fixed stratified subset of N items per task.")] = None,
+    split: Annotated[str | None, Option(metavar="test|dev|full", help="Default: test.")] = None,
+    set_: Annotated[
+        Texts, Option("--set", metavar="[SYSTEM.]NAME=VALUE", help="A system's or task's option; 1,2,3 sweeps.")
+    ] = None,
+    concurrency: Annotated[int | None, Option(metavar="N", help="Most requests in flight.")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="The output limit of every request.")] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="How long a server may take to reply.")] = None,
+    request: Annotated[Texts, Option(metavar="NAME=JSON", help="A further request field, as top_p=0.9.")] = None,
+    engine: Annotated[str | None, Option(metavar="auto|vllm|embedded", help="What runs a local model.")] = None,
+    engine_arg: Annotated[Texts, Option(metavar="ARG", help="For `vllm serve`, as --engine-arg=--seed=1.")] = None,
+    no_cache: Annotated[bool | None, Option("--no-cache", help="Neither read nor write the reply cache.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The results root. Default: results.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train what is missing, run every item and seed, and print the leaderboard. Run it again to resume."""
+    flags = {name: value for name, value in locals().items() if name not in ("suite", "set_", "as_json")}
+    with _exit_codes():
+        from swarmboard.api import run_settings
+        from swarmboard.harness.config import assignments, configure
+        from swarmboard.report.markdown import render
+
+        flags["set"] = assignments("--set", set_ or ())
+        flags["request"] = assignments("--request", request or (), as_json=True)
+        board, spent = run_settings(configure(suite, flags))
+        print(_json({"runs": board.as_dicts(), "spent": vars(spent)}) if as_json else render(board, groups=False))
+
+
+@app.command()
+def score(
+    replies: Annotated[Path, Argument(help='JSON lines, each with "item" and "output".')],
+    task: Annotated[str, Option(metavar="NAME", help="The task whose grader to use.")],
+    as_json: Annotated[bool, Option("--json", help="Print one verdict a line, in the file's order.")] = False,
+) -> None:
+    """Grade replies that were made elsewhere."""
+    with _exit_codes():
+        from swarmboard.harness.registry import find_task
+        from swarmboard.harness.scoring import score_file, tally
+
+        grader = find_task(task)()
+        verdicts = score_file(grader, replies)
+        print("\n".join(map(json.dumps, verdicts)) if as_json else _table([tally(grader, verdicts)]))
+
+
+@app.command()
+def leaderboard(
+    results: Annotated[Path, Argument(help="A folder with runs in it.")] = Path("results"),
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write leaderboard.md.")] = Path("leaderboards"),
+    format_: Annotated[str, Option("--format", metavar="md", help="Markdown.")] = "md",
+    as_json: Json = False,
+) -> None:
+    """Make the leaderboard from run folders."""
+    with _exit_codes():
+        from swarmboard.harness.files import write_atomically
+        from swarmboard.harness.runs import find_runs
+        from swarmboard.report.leaderboard import make_board
+        from swarmboard.report.markdown import FILE, render
+
+        if format_.lower() != "md":
+            raise unknown("format", format_, ["md"])
+        board = make_board(find_runs(results))
+        write_atomically(out / FILE, render(board))
+        print(_json({"runs": board.as_dicts()}) if as_json else render(board, groups=False))
+        say(f"Wrote {out / FILE}.")
+
+
+@app.command()
+def data(
+    suite: Suite = None, system: Systems = None, task: Tasks = None, backbone: Backbones = None, as_json: Json = False
+) -> None:
+    """Fetch data and weights now, for a machine that is offline later. With no arguments: all tasks' data."""
+    with _exit_codes():
+        from swarmboard.harness.catalogue import fetch
+        from swarmboard.harness.config import configure
+
+        fetched = fetch(configure(suite, {"system": system, "task": task, "backbone": backbone}))
+        print(_json(fetched) if as_json else _table(fetched))
+
+
+@app.command("list")
+def list_(as_json: Json = False) -> None:
+    """Show the systems and tasks with their options, the backbone presets and the bundled suites."""
+    from swarmboard.harness.catalogue import catalogue
+
+    sections = catalogue()
+    tables = (f"{title.upper()}\n{_table(entries)}" for title, entries in sections.items())
+    print(_json(sections) if as_json else "\n\n".join(tables))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=1)
+
+
+def _table(entries: list[dict[str, Any]]) -> str:
+    from tabulate import tabulate
+
+    def cell(value: object) -> str:
+        return " ".join(f"{key}={each}" for key, each in value.items()) if isinstance(value, dict) else str(value)
+
+    rows = [[cell(value) for value in entry.values()] for entry in entries]
+    return tabulate(rows, list(entries[0]), maxcolwidths=48, disable_numparse=True)

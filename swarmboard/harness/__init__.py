@@ -1,0 +1,1 @@
+"""Everything between a configuration and a run folder. Start with `contracts.py`."""

@@ -1,0 +1,133 @@
+"""Tasks, problems and systems. A system never sees a label; a task never calls a model.
+
+The fourth contract, the `Model` that a system calls, is in `models/handle.py`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
+
+from swarmboard.harness.models.handle import Model
+from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.search import Searchable
+
+Artifact = TypeVar("Artifact")
+
+TunedModel = Annotated[str, "a local model that the system fine-tunes"]
+"""The type of an option that names such a model. The harness resolves "auto", and reserves memory for it."""
+
+
+@dataclass(frozen=True)
+class Problem(Searchable):
+    """One item without its label. Subclasses give `prompt` and `answer`, and may refine the search interface."""
+
+    id: str
+    question: str
+    """The item's own text, without instructions."""
+    group: str | None = None
+    """The subject or subtask, where a task has them."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Item ids, each list ordered so that any prefix is a fair subset."""
+
+    train: Sequence[str]
+    dev: Sequence[str]
+    test: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grade:
+    answer: Hashable | None
+    score: float
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+class Task(ABC):
+    """Loads its data when constructed. Keyword parameters of the constructor become `--set` options."""
+
+    name: ClassVar[str]
+    metrics: ClassVar[tuple[str, ...]] = ()
+    """What `judge` reports besides "score"."""
+    grader_version: ClassVar[int] = 1
+    """Raise it when a reply could get another score."""
+
+    problems: dict[str, Problem]
+    labels: dict[str, Any]
+
+    @abstractmethod
+    def folds(self) -> dict[int, Fold]:
+        """The splits. A system that learns is trained once per fold and seed."""
+
+    @abstractmethod
+    async def judge(self, item: str, answer: Any) -> dict[str, float]:
+        """The "score" of a parsed answer, from 0 to 1, and the further `metrics`."""
+
+    def items(self, split: str) -> dict[int, Sequence[str]]:
+        """The items to report on, by fold: "test", "dev", or "full" for the whole official test set."""
+        return {number: fold.dev if split == "dev" else fold.test for number, fold in self.folds().items()}
+
+    def environment(self) -> dict[str, str]:
+        """Facts about how grading is done here, for `run.json`."""
+        return {}
+
+    async def grade(self, item: str, reply: str) -> Grade:
+        answer = self.problems[item].answer(reply)
+        if answer is None:
+            return Grade(None, 0.0, dict.fromkeys(self.metrics, 0.0))
+        scores = await self.judge(item, answer)
+        return Grade(answer, float(scores["score"]), {name: float(scores[name]) for name in self.metrics})
+
+
+Solver = Callable[[Problem, Model], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    score: float
+    tokens: int
+
+
+class Training(Protocol):
+    """What `fit` gets: train and dev problems and a way to score a solver on them. Never the test split."""
+
+    train: Sequence[Problem]
+    dev: Sequence[Problem]
+    seed: int
+    weights: Path
+    """Where to keep large files. It outlasts an interruption and is never committed."""
+    workbench: Workbench
+
+    async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
+        """Run and grade these together, charging them to the training cost."""
+
+    def report(self, stage: str, left: int) -> None:
+        """Name the stage, and say how many trials or other units of work remain in the whole training."""
+
+    def advance(self) -> None:
+        """Count one unit of work other than a trial."""
+
+
+@dataclass(frozen=True)
+class Trained(Generic[Artifact]):
+    """What `fit` returned, read back from the run folder, and the files that it left."""
+
+    artifact: Artifact
+    weights: Path
+
+
+@dataclass(frozen=True)
+class System:
+    """`solve(problem, model)` returns the reply. With `fit(training)`, it also gets a third argument, `Trained`.
+
+    Keyword parameters of either, and the fields of those that are dataclasses, become `--set` options.
+    """
+
+    name: str
+    solve: Callable[..., Awaitable[str]]
+    fit: Callable[..., Awaitable[Any]] | None = None
+    kind: str | None = None
+    """Systems of one kind mean the same by an option's name."""

@@ -1,0 +1,66 @@
+"""Data files: from the mirror if one is named, else downloaded once; always checked against their hashes."""
+
+import hashlib
+import http.client
+import os
+import urllib.request
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.files import cache_folder, write_atomically
+
+DOWNLOAD_TIMEOUT = 30
+DOWNLOAD_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: str
+    """Its place in a mirror, and in the cache."""
+    urls: tuple[str, ...]
+    """Folders at a pinned commit that hold the same files, tried in turn."""
+    checksums: Mapping[str, str]
+
+    def read(self) -> dict[str, bytes]:
+        root = mirror()
+        folder = (root or cache_folder() / "data") / self.folder
+        missing = [name for name in self.checksums if not (folder / name).is_file()]
+        if missing and root:
+            raise BadInput(f"The mirror in SWARMBOARD_DATA lacks {folder / missing[0]}.")
+        if missing:
+            say(f"Downloading {len(missing)} file(s) of {self.folder}.")
+            with ThreadPoolExecutor(DOWNLOAD_THREADS) as threads:
+                for name, content in zip(missing, threads.map(self._download, missing), strict=True):
+                    write_atomically(folder / name, content)
+        remedy = "Copy it to the mirror again." if root else "Delete it to have it downloaded again."
+        return {name: read_checked(folder / name, checksum, remedy) for name, checksum in self.checksums.items()}
+
+    def _download(self, name: str) -> bytes:
+        for url in self.urls:
+            try:
+                with urllib.request.urlopen(f"{url}/{name}", timeout=DOWNLOAD_TIMEOUT) as response:
+                    content: bytes = response.read()
+            except (OSError, http.client.HTTPException) as error:
+                cause = str(error)
+            else:
+                if hashlib.sha256(content).hexdigest() == self.checksums[name]:
+                    return content
+                cause = "its SHA-256 is not the pinned one"
+        raise BadInput(
+            f"{self.urls[-1]}/{name} could not be downloaded: {cause}. "
+            "Run `bench data` where there is a network, or name a mirror in SWARMBOARD_DATA."
+        )
+
+
+def mirror() -> Path | None:
+    return Path(root).expanduser() if (root := os.environ.get("SWARMBOARD_DATA")) else None
+
+
+def read_checked(path: Path, checksum: str, remedy: str) -> bytes:
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise BadInput(f"{path} does not match its pinned SHA-256 checksum. {remedy}")
+    return content

@@ -1,0 +1,81 @@
+"""Writing a run folder, and picking up what an earlier command left in it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from swarmboard.harness import runs
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.files import write_atomically
+from swarmboard.harness.journal import Journal
+from swarmboard.harness.models.meter import Meter
+from swarmboard.harness.models.tape import Tape
+from swarmboard.harness.runs import Manifest, Record, Run, TrainingRecord
+from swarmboard.harness.summary import summarise
+
+
+class RunFolder:
+    def __init__(self, run: Run, closers: ExitStack) -> None:
+        self.run = run
+        self._closers = closers
+        self._records = closers.enter_context(closing(Journal(run.folder / runs.RECORDS)))
+        self._traces = closers.enter_context(closing(Journal(run.folder / runs.LOCAL / "traces.jsonl.gz")))
+
+    @cached_property
+    def tape(self) -> Tape:
+        return self._closers.enter_context(closing(Tape(self.run.folder / runs.TAPE)))
+
+    def add(self, record: Record, meter: Meter, reply: str) -> None:
+        calls = [
+            {"path": "/".join(call.path), "start": round(call.start, 4), **vars(call.request), **vars(call.completion)}
+            for call in meter.calls
+        ]
+        self._traces.append({"item": record.item, "seed": record.seed, "reply": reply, "calls": calls})
+        self._records.append(record.model_dump())
+
+    def weights(self, seed: int, fold: int) -> Path:
+        return self.run.folder / runs.LOCAL / runs.training_name(seed, fold)
+
+    def usable_training(self, seed: int, fold: int) -> TrainingRecord | None:
+        """None also where `local/` did not come along, as in a clone: then the tape pays for training again."""
+        training = self.run.training(seed, fold)
+        whole = training and all((self.weights(seed, fold) / name).exists() for name in training.weights)
+        return training if whole else None
+
+    def add_training(self, training: TrainingRecord) -> None:
+        path = self.run.folder / runs.TRAINED / f"{runs.training_name(training.seed, training.fold)}.json"
+        write_atomically(path, training.model_dump_json() + "\n")
+
+
+@contextmanager
+def open_folder(path: Path, manifest: Manifest) -> Iterator[RunFolder]:
+    """Holds the folder's lock, and leaves a current summary however the block ends."""
+    with ExitStack() as closers:
+        try:
+            write_atomically(path / runs.LOCAL / ".gitignore", "*\n")  # it holds prompts, which are not ours to publish
+            closers.enter_context(FileLock(path / runs.LOCAL / "lock", blocking=False))
+        except Timeout:
+            raise BadInput(f"Another command is working on {path}. Let it finish, or use another --out.") from None
+        except OSError as error:
+            raise BadInput(f"The run folder {path} cannot be written: {error.strerror}. Check --out.") from error
+        stored = Run(path, _to_store(path, manifest))
+        write_atomically(path / runs.MANIFEST, stored.manifest.model_dump_json(indent=1) + "\n")
+
+        def write_summary() -> None:
+            write_atomically(path / runs.SUMMARY, summarise(stored).model_dump_json(indent=1) + "\n")
+
+        write_summary()
+        closers.callback(write_summary)
+        yield RunFolder(Run(path, manifest), closers)
+
+
+def _to_store(path: Path, manifest: Manifest) -> Manifest:
+    """A smaller command does not shrink a finished run."""
+    if (path / runs.MANIFEST).exists():
+        earlier = Run.open(path)
+        if earlier.manifest.scope.covers(manifest.scope) and summarise(earlier).complete:
+            return earlier.manifest
+    return manifest

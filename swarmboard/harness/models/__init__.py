@@ -1,0 +1,1 @@
+"""The model handle, and the engines, cache and tape behind it."""

@@ -1,0 +1,117 @@
+"""The `Model` that a system calls: scoped to one item and seed, it meters, seeds and traces every request."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from swarmboard.harness.errors import Failure, Overflow
+from swarmboard.harness.hashing import derive_seed, digest
+from swarmboard.harness.models.dispatch import Channel
+from swarmboard.harness.models.meter import BRANCH_CLOCK, Branch, Call, Meter
+from swarmboard.harness.models.requests import Completion, Message, Request
+from swarmboard.harness.models.workbench import Workbench
+
+T = TypeVar("T")
+Prompt = str | Sequence[Message]
+
+
+class Reply(str):
+    """A reply's text, without its reasoning part."""
+
+    truncated: bool = False
+
+
+class Model:
+    def __init__(self, channel: Channel, meter: Meter, path: tuple[str, ...] = ()) -> None:
+        self._channel = channel
+        self._meter = meter
+        self._path = path
+
+    async def ask(
+        self,
+        prompt: Prompt,
+        *,
+        system: str | None = None,
+        temperature: float = 0,
+        max_tokens: int | None = None,
+        stop: str | Sequence[str] | None = None,
+    ) -> Reply:
+        """One completion. Raises `Overflow` if the prompt exceeds the context."""
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else [dict(m) for m in prompt]
+        if system:
+            messages.insert(0, {"role": "system", "content": system})
+        stops = (stop,) if isinstance(stop, str) else tuple(stop or ())
+        clock, decoding = self._meter.now(), self._channel.decoding
+        path = (*clock.path, *self._path)
+        request = self._seeded(decoding.request(messages, temperature, max_tokens, stops), path)
+        try:
+            completion = decoding.clean(await self._channel.complete(request), stops)
+        except Failure as failure:
+            self._meter.failure = self._meter.failure or failure
+            raise
+        self._meter.calls.append(Call(path, clock.seconds, request, completion))
+        clock.seconds += completion.seconds
+        clock.depth += 1
+        if completion.finish == "overflow":
+            raise Overflow("The prompt exceeds the model's context.")
+        reply = Reply(completion.text)
+        reply.truncated = completion.finish == "length"
+        return reply
+
+    async def sample(self, prompt: Prompt, n: int, *, temperature: float = 0.7, **settings: Any) -> list[Reply]:
+        """`n` independent draws, sent together; each is a request of its own and is charged its prompt."""
+        return await self.gather(*(self.ask(prompt, temperature=temperature, **settings) for _ in range(n)))
+
+    def agent(self, name: str) -> "Model":
+        """The same model under a longer path: its samples are its own, and the trace names it."""
+        return Model(self._channel, self._meter, (*self._path, name))
+
+    def start(self, name: str, work: Coroutine[Any, Any, T]) -> Branch[T]:
+        """Begin `work` now, on its own path and clock. The result may be awaited any number of times."""
+        parent = self._meter.now()
+        clock = replace(parent, path=(*parent.path, name))
+        context = copy_context()
+        context.run(BRANCH_CLOCK.set, clock)
+        branch = Branch(asyncio.create_task(work, context=context), clock, self._meter)
+        self._meter.branches.append(branch)
+        return branch
+
+    async def gather(self, *works: Coroutine[Any, Any, T], names: Iterable[str] | None = None) -> list[T]:
+        """Run these together and go on when the last ends. Their paths are `names`, or else their positions."""
+        names = map(str, range(len(works))) if names is None else names
+        branches = [self.start(name, work) for name, work in zip(names, works, strict=True)]
+        return [await branch for branch in branches]
+
+    def note(self, **values: str | float | bool | None) -> None:
+        """Add columns to this item's record."""
+        self._meter.notes.update(values)
+
+    async def compute(self, key: object, prepare: Callable[[Workbench], Callable[[], Any]]) -> Any:
+        """A JSON value from a local model of the system's own, taped under `key` like a reply.
+
+        `prepare` loads what is needed and returns the function whose time counts towards the item's latency.
+        """
+
+        def timed() -> Completion:
+            work = prepare(self._channel.workbench)
+            began = time.perf_counter()
+            return Completion(json.dumps(work()), seconds=round(time.perf_counter() - began, 4))
+
+        def produce() -> Awaitable[Completion]:
+            return self._channel.workbench.run(timed)
+
+        completion = await self._channel.tape.replay_or(digest("compute", key), produce)
+        self._meter.now().seconds += completion.seconds
+        return json.loads(completion.text)
+
+    def _seeded(self, request: Request, path: tuple[str, ...]) -> Request:
+        if request.temperature == 0:
+            return request
+        meter = self._meter
+        draw = digest(path, vars(request))
+        meter.draws[draw] += 1
+        return replace(request, seed=derive_seed(meter.seed, meter.task, meter.item, draw, meter.draws[draw]))

@@ -1,0 +1,92 @@
+"""The attributed cost of one item: its calls, and the clocks that find their critical path."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Generator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from swarmboard.harness.errors import Failure
+from swarmboard.harness.models.requests import Completion, Request
+
+T = TypeVar("T")
+
+
+@dataclass
+class Clock:
+    """Virtual time along one branch. It adds up recorded call times, so queues and cache hits do not move it."""
+
+    path: tuple[str, ...] = ()
+    seconds: float = 0.0
+    depth: int = 0
+
+    def wait_for(self, other: "Clock") -> None:
+        self.seconds = max(self.seconds, other.seconds)
+        self.depth = max(self.depth, other.depth)
+
+
+# Tasks made by plain asyncio inherit their parent's clock and add to it, which times them as serial.
+BRANCH_CLOCK: ContextVar[Clock] = ContextVar("branch_clock")
+
+
+@dataclass(frozen=True)
+class Branch(Generic[T]):
+    """Work under way on its own clock. Whoever awaits it is at least as late as its end."""
+
+    task: asyncio.Task[T]
+    clock: Clock
+    meter: "Meter"
+
+    def __await__(self) -> Generator[Any, None, T]:
+        try:
+            return (yield from self.task.__await__())
+        finally:
+            self.meter.now().wait_for(self.clock)
+
+
+@dataclass(frozen=True)
+class Call:
+    path: tuple[str, ...]
+    start: float
+    request: Request
+    completion: Completion
+
+
+@dataclass
+class Meter:
+    seed: int
+    task: str
+    item: str
+    calls: list[Call] = field(default_factory=list)
+    notes: dict[str, Any] = field(default_factory=dict)
+    clock: Clock = field(default_factory=Clock)
+    branches: list[Branch[Any]] = field(default_factory=list)
+    draws: Counter[str] = field(default_factory=Counter)
+    failure: Failure | None = None
+    """Kept here because a system that swallows it must not earn a score."""
+
+    def now(self) -> Clock:
+        return BRANCH_CLOCK.get(self.clock)
+
+    async def settle(self) -> None:
+        """Wait for branches that nobody awaited: they were paid for, and cost must not depend on a race."""
+        while running := [branch.task for branch in self.branches if not branch.task.done()]:
+            await asyncio.gather(*running, return_exceptions=True)
+
+    def abandon(self) -> None:
+        for branch in self.branches:
+            if not branch.task.cancel() and not branch.task.cancelled():
+                branch.task.exception()  # marks it as seen: the item reports its first failure only
+
+    @property
+    def prompt_tokens(self) -> int:
+        return sum(call.completion.prompt_tokens for call in self.calls)
+
+    @property
+    def completion_tokens(self) -> int:
+        return sum(call.completion.completion_tokens for call in self.calls)
+
+    @property
+    def truncated_calls(self) -> int:
+        return sum(call.completion.finish == "length" for call in self.calls)

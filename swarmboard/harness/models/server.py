@@ -1,0 +1,120 @@
+"""The client for OpenAI-compatible servers, on plain aiohttp: the official SDK is several times slower."""
+
+import asyncio
+import json
+import random
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import aiohttp
+
+from swarmboard.harness.errors import BadInput, Incomplete, Unanswered
+from swarmboard.harness.models.requests import Completion, Request
+from swarmboard.harness.models.responses import Refusal, Retry, read_completion
+
+ATTEMPTS = 8
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
+CONNECT_TIMEOUT = 10
+
+
+def _session(key: str | None, timeout: float) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        headers={"Authorization": f"Bearer {key}"} if key else None,
+        timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT),
+        connector=aiohttp.TCPConnector(limit=0),  # the dispatcher holds the limit
+    )
+
+
+async def list_models(url: str, key: str | None) -> list[dict[str, Any]]:
+    """What `/models` lists; nothing if the server has no such page."""
+    for attempt in range(ATTEMPTS):
+        try:
+            async with _session(key, 2 * CONNECT_TIMEOUT) as session, session.get(f"{url}/models") as response:
+                status, body = response.status, await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise BadInput(f"No server answers at {url} ({error or 'timed out'}). Check --base-url.") from error
+        if status in (401, 403):
+            raise BadInput(f"The server at {url} refuses the key (HTTP {status}). Check OPENAI_API_KEY.")
+        if status not in (429, 502, 503, 504):
+            break
+        await asyncio.sleep(_pause(attempt))
+    else:
+        raise Incomplete(f"The server at {url} is not ready (HTTP {status}).")
+    try:
+        return [model for model in json.loads(body)["data"] if isinstance(model["id"], str)]
+    except (ValueError, KeyError, TypeError):
+        return []
+
+
+class ServerEngine:
+    def __init__(self, urls: Sequence[str], model: str, key: str | None, timeout: float) -> None:
+        self._model = model
+        self._key = key
+        self._timeout = timeout
+        self._load = dict.fromkeys(urls, 0)
+        self._limit_field = "max_tokens"  # the only name that Ollama reads; OpenAI's newer models refuse it
+        self._answered = 0
+        self._session: aiohttp.ClientSession | None = None
+
+    async def complete(self, request: Request) -> Completion:
+        answered_before, failed_url = self._answered, None
+        for attempt in range(ATTEMPTS):
+            url = min(self._load, key=lambda url: (url == failed_url, self._load[url]))
+            try:
+                completion = await self._post(url, request)
+            except Retry as retry:
+                failed_url, cause = url, self._without_key(f"{url}: {retry}")
+                if attempt + 1 < ATTEMPTS:
+                    await asyncio.sleep(max(retry.after, _pause(attempt)))
+            except Refusal as refusal:
+                raise refusal.kind(self._without_key(f"The server at {url} {refusal}")) from None
+            else:
+                self._answered += 1
+                return completion
+        # A server that answered nothing in all that time is down: do not put every other item through the same.
+        kind = Unanswered if self._answered > answered_before else Incomplete
+        raise kind(f"A request failed {ATTEMPTS} times, last at {cause}")
+
+    async def _post(self, url: str, request: Request) -> Completion:
+        self._session = self._session or _session(self._key, self._timeout)
+        body, began = self._body(request), time.perf_counter()
+        self._load[url] += 1
+        try:
+            async with self._session.post(f"{url}/chat/completions", json=body) as response:
+                content = await response.read()
+            return read_completion(response.status, response.headers, content, time.perf_counter() - began)
+        except TimeoutError as error:
+            raise Retry(f"no reply within {self._timeout:g} s; --timeout allows longer.") from error
+        except aiohttp.ClientError as error:
+            raise Retry(f"{error}.") from error
+        except Refusal as refusal:
+            if "max_tokens" not in body or not refusal.rejects("max_tokens"):
+                raise
+            self._limit_field = "max_completion_tokens"
+            return await self._post(url, request)
+        finally:
+            self._load[url] -= 1
+
+    def _body(self, request: Request) -> Mapping[str, Any]:
+        body = {
+            "model": self._model,
+            "messages": request.messages,
+            "temperature": request.temperature,
+            self._limit_field: request.max_tokens,
+            "stop": request.stop or None,
+            "seed": request.seed,
+            **request.extra,
+        }
+        return {name: value for name, value in body.items() if value is not None}
+
+    def _without_key(self, message: str) -> str:
+        return message.replace(self._key, "[key]") if self._key else message
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+def _pause(attempt: int) -> float:
+    return min(FIRST_PAUSE * 2.0**attempt, LONGEST_PAUSE) * random.uniform(0.5, 1)

@@ -1,0 +1,101 @@
+"""Finding a model's weights, in a folder or on Hugging Face, without downloading them until asked."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from swarmboard.harness.errors import BadInput, Incomplete, say, unknown
+from swarmboard.harness.hashing import digest
+from swarmboard.harness.models.presets import PRESETS, preset_for
+
+HUB_TIMEOUT = 10
+WANTED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+UNWANTED = ["*/*", "consolidated*"]  # other copies of the same weights
+
+
+@dataclass(frozen=True)
+class Weights:
+    id: str
+    revision: str
+    parameters: float
+    folder: Path | None
+    """None until downloaded."""
+
+    def fetch(self) -> Path:
+        from huggingface_hub import snapshot_download
+
+        if self.folder:
+            return self.folder
+        try:
+            folder = Path(snapshot_download(self.id, allow_patterns=WANTED, ignore_patterns=UNWANTED))
+        except OSError as error:
+            raise Incomplete(f"The download of {self.id} failed: {_first_line(error)}") from error
+        if folder.name != self.revision:
+            raise Incomplete(f"{self.id} changed on Hugging Face after this command had begun.")
+        return folder
+
+    def download(self) -> None:
+        if not self.folder:
+            say(f"Downloading {self.id}.")
+            self.fetch()
+
+
+def locate(name: str) -> Weights:
+    """A copy already on disk is used as it is, so that a run resumes offline and after the publisher's updates."""
+    from huggingface_hub import snapshot_download
+
+    model = preset_for(name).model
+    if (folder := Path(model).expanduser()).is_dir():
+        files = [(file.name, file.stat().st_size, file.stat().st_mtime) for file in folder.iterdir() if file.is_file()]
+        return Weights(folder.resolve().name, digest(sorted(files)), _count_parameters(folder), folder)
+    if "/" not in model:
+        raise BadInput(f"{unknown('model', name, PRESETS)} Or give a Hugging Face id (OWNER/NAME) or a folder.")
+    if model.count("/") > 1 or model.startswith(("/", ".", "~")):
+        raise BadInput(f"There is no model folder {model}.")
+    with suppress(OSError, ValueError):
+        folder = Path(snapshot_download(model, local_files_only=True, allow_patterns=WANTED, ignore_patterns=UNWANTED))
+        if any(folder.glob("*.safetensors")):
+            return Weights(model, folder.name, _count_parameters(folder), folder)
+    return _ask_hub(model)
+
+
+def _ask_hub(model: str) -> Weights:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        # A gated model's description is public, so ask for one of its files too.
+        get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=HUB_TIMEOUT)
+        info = model_info(model, timeout=HUB_TIMEOUT)
+    except Exception as error:  # the hub's client raises its HTTP library's errors as they are
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+            raise BadInput(
+                f"No access to {model} (HTTP {error.response.status_code}): it is gated, private or misspelt. "
+                f"Request access at https://huggingface.co/{model}, then run `hf auth login` or set HF_TOKEN. "
+                "Or give a folder with the weights, a server with --base-url, or an open model such as smollm2-1.7b."
+            ) from error
+        raise BadInput(
+            f"{model} is not on this machine, and Hugging Face did not give it ({_first_line(error)}). "
+            "Run `bench data` where there is a network, or give a folder with the weights or a server with --base-url."
+        ) from error
+    if not info.safetensors:
+        raise BadInput(f"{model} has no safetensors weights. Serve it yourself and pass --base-url.")
+    return Weights(model, str(info.sha), info.safetensors.total, None)
+
+
+def _count_parameters(folder: Path) -> int:
+    from safetensors import safe_open
+
+    files = list(folder.glob("*.safetensors"))
+    if not files or not (folder / "config.json").exists():
+        raise BadInput(f"{folder} is no model folder: it needs config.json and .safetensors weights.")
+    total = 0
+    for path in files:
+        with safe_open(path, "numpy") as file:
+            total += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    return total
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

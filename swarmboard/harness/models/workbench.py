@@ -1,0 +1,38 @@
+"""The one thread that does a command's torch work."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+
+
+class Workbench:
+    """Generation and fine-tuning take turns here, so neither inflates the other's times or memory."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "workbench")
+        self._closing = threading.Event()
+        self._resident: dict[Hashable, Any] = {}
+
+    async def run(self, job: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._thread.submit(job))
+
+    def resident(self, key: Hashable, load: Callable[[], T]) -> T:
+        """For jobs: what `load` returns, kept until a job asks for something else."""
+        if key not in self._resident:
+            self._resident.clear()
+            self._resident[key] = load()
+        return cast(T, self._resident[key])
+
+    def stop_if_closing(self) -> None:
+        """For long jobs to call between steps."""
+        if self._closing.is_set():
+            raise CancelledError
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.shutdown(cancel_futures=True)
+        self._resident.clear()

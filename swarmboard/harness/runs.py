@@ -1,0 +1,144 @@
+"""The format of a run folder, and its reader. Reports are made from this alone."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.journal import read_journal
+
+FORMAT_VERSION = 1
+MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", "tape.jsonl.gz"
+TRAINED, LOCAL = "trained", "local"
+
+Status = Literal["ok", "unparsed", "truncated", "overflow"]
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class Scope(BaseModel):
+    """What a run must have to be complete."""
+
+    seeds: int
+    items: list[str]
+
+    def covers(self, other: "Scope") -> bool:
+        return self.seeds >= other.seeds and set(self.items) >= set(other.items)
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    task: str
+    system: str
+    backbone: str
+    split: str
+    options: dict[str, Any]
+    task_options: dict[str, Any]
+    request: dict[str, Any]
+    changed: dict[str, Any]
+    """The options and request settings that differ from their defaults."""
+    model: dict[str, Any]
+    tuned_models: dict[str, dict[str, str]]
+    fingerprints: dict[str, str]
+    grader_version: int
+    fingerprint: str = ""
+    """Of everything above but `changed`; it decides resume."""
+    engine: str
+    concurrency: int
+    timeout: float
+    environment: dict[str, str]
+    versions: dict[str, str]
+    started: str
+    scope: Scope
+
+
+class Record(BaseModel):
+    item: str
+    seed: int
+    status: Status
+    answer: Any
+    score: float
+    calls: int
+    depth: int
+    prompt_tokens: int
+    completion_tokens: int
+    seconds: float
+    truncated_calls: int
+    fold: int
+    group: str | None
+    metrics: dict[str, float]
+    notes: dict[str, Any]
+
+
+class TrainingCost(BaseModel):
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class TrainingRecord(BaseModel):
+    seed: int
+    fold: int
+    cost: TrainingCost
+    weights: list[str]
+    """The files under `local/` that solving needs."""
+    artifact: Any
+
+
+def training_name(seed: int, fold: int) -> str:
+    return f"seed-{seed}-fold-{fold}"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        path = folder / MANIFEST
+        content = _read_json(path)
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise BadInput(f"{path} has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade it.")
+        return cls(folder, _checked(Manifest, content, path))
+
+    def records(self) -> Iterator[Record]:
+        """Those within the scope, each item and seed once."""
+        scope, path = self.manifest.scope, self.folder / RECORDS
+        seen = dict.fromkeys(scope.items, 0)  # a bit per seed
+        for entry in read_journal(path):
+            record = _checked(Record, entry, path)
+            if record.item in seen and 0 <= record.seed < scope.seeds and not seen[record.item] >> record.seed & 1:
+                seen[record.item] |= 1 << record.seed
+                yield record
+
+    def training(self, seed: int, fold: int) -> TrainingRecord | None:
+        path = self.folder / TRAINED / f"{training_name(seed, fold)}.json"
+        return _checked(TrainingRecord, _read_json(path), path) if path.exists() else None
+
+
+def find_runs(root: Path) -> list[Run]:
+    """The run folders at or under `root`."""
+    runs = [Run.open(path.parent) for path in sorted(root.rglob(MANIFEST))]
+    if not runs:
+        raise BadInput(f"There are no runs in {root}. `bench run --out {root}` makes some.")
+    return runs
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise BadInput(f"{path} is not valid JSON: {error}.") from error
+
+
+def _checked(schema: type[Schema], content: Any, path: Path) -> Schema:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        raise BadInput(f"{path} is damaged at {'.'.join(map(str, error['loc']))!r}: {error['msg']}.") from None

@@ -1,0 +1,69 @@
+"""Grading replies that were made elsewhere."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from swarmboard.harness.contracts import Task
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.files import read_text
+from swarmboard.harness.models.requests import split_reasoning
+
+REPLIES_LIMIT_MB = 512
+AT_ONCE = 64
+
+
+def score_file(task: Task, path: Path) -> list[dict[str, Any]]:
+    return asyncio.run(score_replies(task, read_replies(path, task)))
+
+
+def tally(task: Task, verdicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        "task": task.name,
+        "replies": len(verdicts),
+        "unparsed": sum(verdict["status"] == "unparsed" for verdict in verdicts),
+        **{name: f"{fmean(verdict[name] for verdict in verdicts):.4f}" for name in ("score", *task.metrics)},
+    }
+
+
+def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
+    """One JSON object a line, with `item` and `output`. The whole file is checked before anything is graded."""
+    ids = {item.lower(): item for item in task.problems}
+    replies = []
+    for number, line in enumerate(read_text(path, REPLIES_LIMIT_MB).split("\n"), 1):
+        if not line.strip():
+            continue
+        place = f"{path}, line {number}"
+        try:
+            entry = {key.strip().lower(): value for key, value in json.loads(line).items()}
+            item, output = str(entry["item"]).strip().lower(), entry["output"]
+        except (ValueError, AttributeError, RecursionError):
+            raise BadInput(f'{place}: expected one JSON object a line, as {{"item": ..., "output": ...}}.') from None
+        except KeyError as error:
+            raise BadInput(f"{place}: {error} is missing.") from None
+        # Other tools name MMLU's test items without their split, and pandas writes row 900 as 900.0.
+        found = ids.get(item) or ids.get(f"test/{item}") or ids.get(item.removesuffix(".0"))
+        if found is None:
+            example = next(iter(task.items("test").values()))[0]
+            raise BadInput(f"{place}: {task.name} has no item {entry['item']!r}. Its ids look like {example!r}.")
+        if isinstance(output, list | dict):
+            raise BadInput(f"{place}: 'output' must be text. Give each reply a line of its own.")
+        replies.append((found, "" if output is None else str(output)))
+    if not replies:
+        raise BadInput(f"{path} holds no replies.")
+    return replies
+
+
+async def score_replies(task: Task, replies: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+    async def score(item: str, output: str) -> dict[str, Any]:
+        grade = await task.grade(item, split_reasoning(output)[1])
+        status = "unparsed" if grade.answer is None else "ok"
+        return {"item": item, "status": status, "answer": grade.answer, "score": grade.score, **grade.metrics}
+
+    verdicts = []
+    for start in range(0, len(replies), AT_ONCE):
+        verdicts += await asyncio.gather(*(score(*reply) for reply in replies[start : start + AT_ONCE]))
+    return verdicts

@@ -1,0 +1,87 @@
+"""Running a system's `fit` for one seed and fold, and reading its artifact back."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from swarmboard.harness import options
+from swarmboard.harness.attempt import Attempt, blamed_on
+from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
+from swarmboard.harness.folder import RunFolder
+from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.plan import Job
+from swarmboard.harness.progress import Tally
+from swarmboard.harness.runs import TrainingCost, TrainingRecord
+
+Attempter = Callable[[Solver, Problem, int], Awaitable[Attempt]]
+
+
+@dataclass
+class MeteredTraining:
+    """The harness's side of `contracts.Training`."""
+
+    train: Sequence[Problem]
+    dev: Sequence[Problem]
+    seed: int
+    weights: Path
+    workbench: Workbench
+    _attempt: Attempter
+    _tally: Tally
+    cost: TrainingCost = field(default_factory=TrainingCost)
+
+    async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
+        allowed = {problem.id for problem in (*self.train, *self.dev)}
+        if foreign := [problem.id for _, problem in attempts if problem.id not in allowed]:
+            raise ValueError(f"Item {foreign[0]} is not in the train or dev split.")
+        running = [asyncio.create_task(self._trial(solver, problem)) for solver, problem in attempts]
+        try:
+            return await asyncio.gather(*running)
+        finally:
+            for trial in running:
+                trial.cancel()
+
+    async def _trial(self, solver: Solver, problem: Problem) -> Trial:
+        attempt = await self._attempt(solver, problem, self.seed)
+        meter = attempt.meter
+        self.cost.calls += len(meter.calls)
+        self.cost.prompt_tokens += meter.prompt_tokens
+        self.cost.completion_tokens += meter.completion_tokens
+        self._tally.advance(self.weights.name, attempt.grade.score)
+        return Trial(attempt.grade.score, meter.prompt_tokens + meter.completion_tokens)
+
+    def report(self, stage: str, left: int) -> None:
+        self._tally.train(self.weights.name, stage, left)
+
+    def advance(self) -> None:
+        self._tally.advance(self.weights.name)
+
+
+async def train_if_missing(
+    job: Job, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Attempter, tally: Tally
+) -> Trained[Any]:
+    """An interrupted `fit` starts over on the taped replies, and so reaches the same point without a request."""
+    fit = job.system.fit
+    assert fit is not None
+    annotation = inspect.signature(fit, eval_str=True).return_annotation
+    schema: TypeAdapter[Any] = TypeAdapter(Any if annotation is inspect.Signature.empty else annotation)
+    weights = folder.weights(seed, fold)
+    record = folder.usable_training(seed, fold)
+    if record is None:
+        split = job.task.folds()[fold]
+        train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))
+        training = MeteredTraining(train, dev, seed, weights, workbench, attempt, tally)
+        weights.mkdir(exist_ok=True)
+        with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
+            artifact = schema.dump_python(
+                await fit(training, **options.arguments(fit, job.manifest.options)), mode="json"
+            )
+        files = sorted(file.name for file in weights.iterdir())
+        record = TrainingRecord(seed=seed, fold=fold, cost=training.cost, weights=files, artifact=artifact)
+        folder.add_training(record)
+        tally.trained(weights.name)
+    return Trained(schema.validate_python(record.artifact), weights)

@@ -1,0 +1,126 @@
+"""A leaderboard as Markdown that also reads well on a terminal."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from tabulate import tabulate
+
+from swarmboard.report.leaderboard import Board, Row
+
+FILE = "leaderboard.md"
+FEWEST_TO_RANK = 30
+LEGEND = """Median is over seeds, with a 95% interval over items. Latency, calls and tokens are means per item, \
+as the system would have paid them alone with no cache. Token cost is tokens over the table's smallest count. \
+Training is tokens per seed."""
+
+
+def render(board: Board, *, groups: bool = True) -> str:
+    parts = ["# Leaderboard"]
+    for rows in board.tables:
+        parts += _section(rows, groups)
+    if board.tables:
+        parts.append(LEGEND)
+    if board.incomplete:
+        parts += ["## Incomplete, and so not ranked", _table([_unfinished(row) for row in board.incomplete])]
+    if board.superseded:
+        parts.append(f"{board.superseded} older run(s) of these rows are not shown.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(rows: Sequence[Row], groups: bool) -> list[str]:
+    manifest, items = rows[0].run.manifest, rows[0].summary.items
+    first = _options(rows[0])
+    shared = {name: value for name, value in first.items() if all(_options(r).get(name) == value for r in rows)}
+    own = [{name: value for name, value in _options(row).items() if name not in shared} for row in rows]
+    labels = _labels(rows, own)
+    backbone = manifest.backbone + (f" ({manifest.model['tag']})" if manifest.model.get("tag") else "")
+    about = f"{items} {manifest.split} item(s); {manifest.engine}" + (f"; {_listed(shared)}" if shared else "")
+    parts = [
+        _escape(f"{manifest.task} on {backbone}", prefix="## "),
+        _escape(f"{about}."),
+        _table([_cells(label, row) for label, row in zip(labels, rows, strict=True)]),
+    ]
+    notes = [_notes(label, row, options) for label, row, options in zip(labels, rows, own, strict=True)]
+    if any(notes):
+        parts.append("\n".join(filter(None, notes)))
+    if items < FEWEST_TO_RANK:
+        parts.append(f"**This sample of {items} item(s) is too small to rank by.**")
+    if groups and (names := rows[0].summary.groups):
+        by_group = [{"Group": name} for name in names]
+        for label, row in zip(labels, rows, strict=True):
+            for line in by_group:
+                line[label] = f"{row.summary.groups[line['Group']]:.3f}"
+        parts += ["### By subject or subtask", _table(by_group)]
+    return parts
+
+
+def _cells(label: str, row: Row) -> dict[str, str]:
+    summary = row.summary
+    low, high = summary.interval or (0, 1)
+    training = summary.training.prompt_tokens + summary.training.completion_tokens
+    return {
+        "System": label,
+        "Median": f"{summary.median:.3f}",
+        "Interval": f"{low:.2f}-{high:.2f}",
+        **{name.capitalize(): f"{value:.3f}" for name, value in summary.metrics.items()},
+        "Seeds": str(summary.seeds),
+        "Latency (s)": f"{summary.seconds:.2f}",
+        "Calls": f"{summary.calls:.1f}",
+        "Tokens": f"{summary.tokens:,.0f}",
+        "Token cost": f"{row.token_cost:.2f}" if row.token_cost else "-",
+        "Training": f"{training:,}" if training else "-",
+    }
+
+
+def _notes(label: str, row: Row, options: dict[str, Any]) -> str:
+    summary, manifest = row.summary, row.run.manifest
+    tuned = {role: manifest.options[role] for role in manifest.tuned_models}
+    notes = [_listed(options | tuned)] if options or tuned else []
+    if failed := [f"{count} {status}" for status, count in summary.statuses.items() if count and status != "ok"]:
+        notes.append(f"{', '.join(failed)} of {summary.records} answers")
+    if summary.truncated_calls:
+        notes.append(f"{summary.truncated_calls} call(s) hit the output limit, which --max-tokens raises")
+    return _escape(f"{label}: {'; '.join(notes)}.", prefix="- ") if notes else ""
+
+
+def _labels(rows: Sequence[Row], options: Sequence[dict[str, Any]]) -> list[str]:
+    """The system's name, with the options that tell it from the other rows of that system."""
+    labels = []
+    for row, own in zip(rows, options, strict=True):
+        peers = [other for peer, other in zip(rows, options, strict=True) if peer.summary.system == row.summary.system]
+        differing = {name: value for name, value in own.items() if any(peer.get(name) != value for peer in peers)}
+        labels.append(row.summary.system + (f" ({_listed(differing)})" if differing else ""))
+    counts = Counter(labels)
+    return [
+        f"{label} [{row.run.manifest.fingerprint[:10]}]" if counts[label] > 1 else label
+        for label, row in zip(labels, rows, strict=True)
+    ]
+
+
+def _unfinished(row: Row) -> dict[str, str]:
+    summary = row.summary
+    done = f"{summary.records}/{summary.items * summary.seeds}"
+    return {"Run": row.run.folder.name, "Task": summary.task, "Backbone": summary.backbone, "Records": done}
+
+
+def _options(row: Row) -> dict[str, Any]:
+    return row.summary.options
+
+
+def _listed(options: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in options.items())
+
+
+def _table(lines: Sequence[dict[str, str]]) -> str:
+    headers = [_escape(header) for header in lines[0]]
+    cells = [[_escape(line.get(header, "")) for header in lines[0]] for line in lines]
+    alignment = ["left"] + ["right"] * (len(headers) - 1)
+    return tabulate(cells, headers, "pipe", colalign=alignment, disable_numparse=True)
+
+
+def _escape(text: str, prefix: str = "") -> str:
+    """Names come from users, and stay text. An underscore within a word is no markup, so it is left alone."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return prefix + re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable)

@@ -1,0 +1,18 @@
+"""GPTSwarm (Zhuge et al., 2024): learn the edges by REINFORCE, then use one graph for every item."""
+
+from swarmboard.harness.contracts import Problem, System, Trained, Training
+from swarmboard.harness.models.handle import Model
+from swarmboard.systems.swarm.graph import Shape, Swarm
+from swarmboard.systems.swarm.learning import Findings, Search, find_graphs
+
+
+async def fit(training: Training, shape: Shape = Shape(), search: Search = Search(baseline="none")) -> Findings:
+    return await find_graphs(Swarm(shape), training, search, wanted=1)
+
+
+async def solve(problem: Problem, model: Model, trained: Trained[Findings], shape: Shape = Shape()) -> str:
+    """A swarm whose edges are learned by REINFORCE; the best graph on dev answers every item."""
+    return await Swarm(shape).run(trained.artifact.candidates[0].graph, problem, model)
+
+
+GPTSWARM = System("gptswarm", solve, fit, kind="swarm")

@@ -1,0 +1,38 @@
+"""DynaSwarm's ranking loss (Eq. 11 to 14), repaired.
+
+As printed, Eq. 14 lacks the minus sign in its exponent and so trains the selector to put the worst graph first.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch.nn.functional import softplus
+
+
+def ranks(scores: Sequence[float], ties: Literal["index", "average"] = "index") -> list[float]:
+    """1 is the worst and K the best. Of tied scores the earlier ranks lower, or else all get their mean rank."""
+    return [
+        1 + sum(other < score for other in scores)
+        + (scores[:index].count(score) if ties == "index" else (scores.count(score) - 1) / 2)
+        for index, score in enumerate(scores)
+    ]  # fmt: skip
+
+
+def ranking_loss(
+    scores: Sequence[float],
+    predicted: torch.Tensor,
+    weights: Literal["paper", "top", "equal"] = "paper",
+    ties: Literal["index", "average"] = "index",
+) -> torch.Tensor:
+    """The sum over pairs with s_i > s_j of m(i, j) ln(1 + exp(-(s_i - s_j)(y_i - y_j)))."""
+    s, r = predicted.new_tensor(scores), predicted.new_tensor(ranks(scores, ties))
+    if weights == "top":
+        r = len(scores) + 1 - r
+    m = 1.0 if weights == "equal" else _differences(r.rsqrt()).abs()
+    g = softplus(-_differences(s) * _differences(predicted))
+    return (m * g)[_differences(s) > 0].sum()
+
+
+def _differences(values: torch.Tensor) -> torch.Tensor:
+    return values[:, None] - values[None, :]

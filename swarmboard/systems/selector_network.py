@@ -1,0 +1,84 @@
+"""The selector's network (Eq. 9 and 10): a language model with LoRA, last-token pooling and a linear head."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import peft
+import torch
+import transformers
+from safetensors.torch import load_file
+from torch.nn.utils.rnn import pad_sequence
+
+from swarmboard.harness.models import hardware
+from swarmboard.harness.models.weights import locate
+from swarmboard.harness.models.workbench import Workbench
+from swarmboard.systems.selection import Tuning
+
+WEIGHTS_FILE = "selector.safetensors"
+QUESTION_TOKENS = 768
+"""A longer question keeps its start and its end."""
+GRAPH = "\n\nEdges: {edges}\nScore:"
+
+
+class Network:
+    """One base model serves every seed and fold: only the trainable weights are swapped."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        transformers.logging.disable_progress_bar()
+        folder, machine = locate(tuning.selector).fetch(), hardware.detect()
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        whole = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=machine.dtype, device_map=machine.device
+        )
+        base = whole.base_model
+        base.gradient_checkpointing_enable({"use_reentrant": False})
+        lora = peft.LoraConfig(r=tuning.lora_rank, lora_alpha=tuning.lora_alpha, target_modules="all-linear")
+        self.encoder = peft.get_peft_model(base, lora)
+        self.head = torch.zeros(base.config.hidden_size, device=base.device, requires_grad=True)
+        self.trainable: dict[str, torch.Tensor] = {"head": self.head}
+        self.trainable |= {name: value for name, value in self.encoder.named_parameters() if value.requires_grad}
+        self._in_use: str | None = None
+
+    def logits(self, question: str, graphs: Sequence[str]) -> torch.Tensor:
+        """One sequence for each graph, padded on the right, where padding cannot reach the last real token."""
+        start = self.tokenizer.encode(question, verbose=False)
+        if len(start) > QUESTION_TOKENS:
+            start = start[: QUESTION_TOKENS // 2] + start[-QUESTION_TOKENS // 2 :]
+        endings = [self.tokenizer.encode(GRAPH.format(edges=edges), add_special_tokens=False) for edges in graphs]
+        tokens = pad_sequence([torch.tensor(start + ending) for ending in endings], batch_first=True)
+        hidden = self.encoder(input_ids=tokens.to(self.head.device), use_cache=False).last_hidden_state
+        pooled: torch.Tensor = hidden[range(len(graphs)), [len(start) + len(ending) - 1 for ending in endings]]
+        return pooled.float() @ self.head
+
+    @torch.no_grad()
+    def score(self, question: str, graphs: Sequence[str]) -> list[float]:
+        self.encoder.eval()
+        return [float(logit) for logit in self.logits(question, graphs)]
+
+    def initial(self, seed: int) -> dict[str, torch.Tensor]:
+        """LoRA's usual start, with B at zero, and a small head; from the seed alone."""
+        random = torch.Generator().manual_seed(seed)
+
+        def start(name: str, shape: torch.Size) -> torch.Tensor:
+            bound = 0 if "lora_B" in name else shape[-1] ** (-1 if name == "head" else -0.5)
+            return torch.empty(shape).uniform_(-bound, bound, generator=random)
+
+        return {name: start(name, value.shape) for name, value in self.trainable.items()}
+
+    def state(self) -> dict[str, torch.Tensor]:
+        return {name: value.detach().cpu().clone() for name, value in self.trainable.items()}
+
+    @torch.no_grad()
+    def load(self, state: Mapping[str, torch.Tensor]) -> None:
+        self._in_use = None
+        for name, value in self.trainable.items():
+            value.copy_(state[name])
+
+    def use(self, folder: Path, checksum: str) -> None:
+        if self._in_use != checksum:
+            self.load(load_file(folder / WEIGHTS_FILE))
+            self._in_use = checksum
+
+
+def resident_network(workbench: Workbench, tuning: Tuning) -> Network:
+    return workbench.resident((tuning.selector, tuning.lora_rank, tuning.lora_alpha), lambda: Network(tuning))

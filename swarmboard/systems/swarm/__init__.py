@@ -1,0 +1,1 @@
+"""What GPTSwarm and DynaSwarm share: the graph, its nodes and the search for good edges."""

@@ -1,0 +1,91 @@
+"""The distribution over a swarm's optional edges, and the policy gradient that trains it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Literal
+
+import torch
+from torch.nn.functional import logsigmoid
+
+from swarmboard.systems.swarm.graph import Edge, Graph, Swarm
+
+CRITIC_UNITS = 64
+CRITIC_RATE = 0.01
+AVERAGE_DECAY = 0.9
+
+
+@dataclass(frozen=True)
+class Draw:
+    graph: Graph
+    signs: list[int]
+    """For each candidate edge: 1 kept, -1 dropped, 0 skipped because it would close a cycle."""
+
+
+def draw(swarm: Swarm, theta: Sequence[float], random: Random) -> Draw:
+    """Skipping edges, instead of discarding cyclic graphs: at theta 0.5 hardly one in ten million is acyclic."""
+    children = defaultdict(set)
+    for parent, child in swarm.fixed:
+        children[parent].add(child)
+
+    def closes_cycle(edge: Edge) -> bool:
+        reached, frontier = set(), {edge[1]}
+        while frontier:
+            reached |= frontier
+            frontier = {child for node in frontier for child in children[node]} - reached
+        return edge[0] in reached
+
+    signs = []
+    for edge, probability in zip(swarm.candidates, theta, strict=True):
+        signs.append(0 if closes_cycle(edge) else 1 if random.random() < probability else -1)
+        if signs[-1] == 1:
+            children[edge[0]].add(edge[1])
+    return Draw(tuple(edge for edge, sign in zip(swarm.candidates, signs, strict=True) if sign == 1), signs)
+
+
+def log_probability(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
+    signs = torch.tensor([each.signs for each in draws])
+    return (logsigmoid(signs * logits) * signs.abs()).sum(-1)
+
+
+class EdgePolicy:
+    def __init__(
+        self, edges: int, theta: float, rate: float, baseline: Literal["critic", "average", "none"], seed: int
+    ) -> None:
+        self._logits = torch.full((edges,), math.log(theta / (1 - theta)), requires_grad=True)
+        self._baseline = baseline
+        self._average: float | None = None
+        # Drawn from its own generator, because other seeds train at the same time.
+        random = torch.Generator().manual_seed(seed)
+        self._critic = [
+            (torch.randn(CRITIC_UNITS, edges, generator=random) / edges**0.5).requires_grad_(),
+            torch.zeros(CRITIC_UNITS, requires_grad=True),
+            (torch.randn(CRITIC_UNITS, generator=random) / CRITIC_UNITS).requires_grad_(),
+            torch.zeros((), requires_grad=True),
+        ]
+        groups = [{"params": [self._logits], "lr": rate}, {"params": self._critic, "lr": CRITIC_RATE}]
+        self._optimiser = torch.optim.Adam(groups)
+
+    @property
+    def theta(self) -> list[float]:
+        return [float(probability) for probability in self._logits.detach().sigmoid()]
+
+    def value(self) -> torch.Tensor:
+        """What is subtracted from the reward: the critic's V(theta), a moving average, or nothing (REINFORCE)."""
+        if self._baseline != "critic":
+            return torch.tensor(self._average or 0.0)
+        hidden, hidden_bias, output, output_bias = self._critic
+        return output @ torch.tanh(hidden @ self._logits.detach().sigmoid() + hidden_bias) + output_bias
+
+    def update(self, draws: Sequence[Draw], rewards: Sequence[float]) -> None:
+        advantage = torch.tensor(rewards) - self.value()  # Eq. 6
+        actor_loss = -(log_probability(self._logits, draws) * advantage.detach()).mean()  # Eq. 7
+        critic_loss = advantage.square().mean()  # Eq. 8
+        self._optimiser.zero_grad()
+        (actor_loss + critic_loss).backward()
+        self._optimiser.step()
+        if self._baseline == "average":
+            mean = sum(rewards) / len(rewards)
+            self._average = mean if self._average is None else mean + AVERAGE_DECAY * (self._average - mean)

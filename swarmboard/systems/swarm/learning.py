@@ -1,0 +1,105 @@
+"""Finding good graphs: learn the edge probabilities, draw a graph at each checkpoint, and rank those on dev."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
+from random import Random
+from statistics import fmean
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from swarmboard.harness.contracts import Problem, Training, Trial
+from swarmboard.systems.swarm.graph import Graph, Swarm
+
+REDRAWS = 50
+"""For each graph wanted, the most extra draws when the checkpoints give too few distinct ones."""
+
+
+@dataclass(frozen=True)
+class Search:
+    baseline: Literal["critic", "average", "none"] = "critic"
+    steps: NonNegativeInt = 200
+    batch: PositiveInt = 4
+    edge_lr: PositiveFloat = 0.1
+    theta: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """Every edge's probability at the start."""
+    checkpoint_every: PositiveInt = 10
+    train_items: PositiveInt | None = None
+    dev_items: PositiveInt | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    graph: Graph
+    dev_scores: list[float]
+    dev_tokens: int
+
+    @property
+    def dev_score(self) -> float:
+        return fmean(self.dev_scores)
+
+
+@dataclass(frozen=True)
+class Findings:
+    edges: list[str]
+    checkpoints: dict[int, list[float]]
+    """The probabilities of `edges`, by step."""
+    rewards: list[float]
+    """The mean at each step."""
+    candidates: list[Candidate]
+    """Best on dev first; of equal ones, the cheaper."""
+
+
+async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: int, later: int = 0) -> Findings:
+    """`later` is the work that the caller will do afterwards, for the progress display."""
+    from swarmboard.systems.swarm.edges import EdgePolicy, draw  # torch is slow to import
+
+    train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
+    random = Random(training.seed)
+    policy = EdgePolicy(len(swarm.candidates), search.theta, search.edge_lr, search.baseline, training.seed)
+    problems = _shuffled_passes(train, Random(training.seed))
+    saved_steps = {*range(search.checkpoint_every, search.steps, search.checkpoint_every), search.steps}
+    checkpoints = {0: policy.theta} if search.steps == 0 else {}
+    after_steps = max(len(saved_steps), wanted) * len(dev) + later
+    rewards = []
+
+    for step in range(1, search.steps + 1):
+        training.report(f"edges, step {step}/{search.steps}", (search.steps - step + 1) * search.batch + after_steps)
+        draws = [draw(swarm, policy.theta, random) for _ in range(search.batch)]
+        trials = await training.trials([(partial(swarm.run, each.graph), next(problems)) for each in draws])
+        policy.update(draws, [trial.score for trial in trials])
+        rewards.append(fmean(trial.score for trial in trials))
+        if step in saved_steps:
+            checkpoints[step] = policy.theta
+
+    graphs = dict.fromkeys(draw(swarm, theta, random).graph for theta in checkpoints.values())
+    for theta in islice(cycle(reversed(checkpoints.values())), REDRAWS * wanted):
+        if len(graphs) < wanted:
+            graphs[draw(swarm, theta, random).graph] = None
+
+    training.report("graphs on dev", len(graphs) * len(dev) + later)
+    candidates = [
+        Candidate(graph, [trial.score for trial in trials], sum(trial.tokens for trial in trials))
+        for graph, trials in zip(graphs, await try_graphs(swarm, training, list(graphs), dev), strict=True)
+    ]
+    return Findings(
+        edges=[f"{parent}>{child}" for parent, child in swarm.candidates],
+        checkpoints={step: [round(value, 4) for value in theta] for step, theta in checkpoints.items()},
+        rewards=rewards,
+        candidates=sorted(candidates, key=lambda candidate: (-candidate.dev_score, candidate.dev_tokens)),
+    )
+
+
+async def try_graphs(
+    swarm: Swarm, training: Training, graphs: Sequence[Graph], problems: Sequence[Problem]
+) -> list[list[Trial]]:
+    """For each graph, its trial on each problem. A problem's graphs run side by side, since they share most calls."""
+    trials = await training.trials([(partial(swarm.run, graph), problem) for problem in problems for graph in graphs])
+    return [trials[index :: len(graphs)] for index in range(len(graphs))]
+
+
+def _shuffled_passes(problems: Sequence[Problem], random: Random) -> Iterator[Problem]:
+    while True:
+        yield from random.sample(problems, len(problems))

@@ -1,0 +1,1 @@
+"""The benchmarks: data, prompts, splits and graders. A task never calls a model."""

@@ -1,0 +1,73 @@
+"""Reading and computing the expressions of Game-of-24, in exact fractions. Nothing is executed."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from fractions import Fraction
+
+LONGEST_EXPRESSION = 200
+
+OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+SPELLINGS = {
+    r"\\left|\\right|\\[,;! ]": "",
+    r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}": r"((\1)/(\2))",
+    r"\\times|\\cdot|\\\*|[\u00d7\u00b7\u22c5\u2217]|(?<=[\d)]) ?[xX] ?(?=[\d(])": "*",
+    r"\\div|\u00f7": "/",
+    r"[\u2212\u2013\u2014]": "-",
+    r"[\[{]": "(",
+    r"[\]}]": ")",
+    r"(?<=[\d)])(?=\()|(?<=\))(?=\d|\s\()": "*",
+}
+# It takes in signs that are not allowed, so that 2^3*1*3 is refused whole instead of read as 3*1*3.
+FORMULA = re.compile(r"[-(\d](?:[-+*/()\d ^!%]|\.(?=\d))*")
+
+
+def in_ascii(text: str) -> str:
+    for pattern, replacement in SPELLINGS.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def expressions(line: str) -> list[str]:
+    """The well-formed expressions on a line, each in one canonical spelling."""
+    found = []
+    for formula in FORMULA.findall(re.sub(r"^(?:[-*]|\d+[.)]) ", "", in_ascii(line))):
+        text = re.sub(r"[ (]+$", "", formula)
+        if len(text) > LONGEST_EXPRESSION or re.search(r"[\d)] *\(", text):
+            continue
+        try:
+            tree = ast.parse(text, mode="eval").body
+        except SyntaxError:
+            continue
+        if any(isinstance(node, ast.BinOp) for node in ast.walk(tree)):
+            found.append(ast.unparse(tree))
+    return found
+
+
+def numbers_in(expression: str) -> list[Fraction]:
+    return sorted(map(Fraction, re.findall(r"\d+(?:\.\d+)?", expression)))
+
+
+def value_of(expression: str) -> Fraction | None:
+    """None if it divides by zero, or uses anything but whole numbers and the four operations."""
+
+    def value(node: ast.expr) -> Fraction:
+        match node:
+            case ast.Constant(value=int(number)):
+                return Fraction(number)
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -value(operand)
+            case ast.BinOp(left=left, op=sign, right=right) if type(sign) in OPERATORS:
+                return OPERATORS[type(sign)](value(left), value(right))
+        raise ArithmeticError
+
+    try:
+        return value(ast.parse(expression, mode="eval").body)
+    except ArithmeticError:
+        return None

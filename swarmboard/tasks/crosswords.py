@@ -1,0 +1,134 @@
+"""Mini Crosswords (Yao et al., 2023): a 5 x 5 grid from ten clues."""
+
+import json
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from swarmboard.harness.contracts import Fold, Problem, Task
+from swarmboard.harness.search import VERDICT, Check, State, paragraphs
+from swarmboard.tasks import grids, upstream
+from swarmboard.tasks.grids import BLANK, SLOTS
+from swarmboard.tasks.splits import stratified
+
+TEST, DEV, DEMONSTRATIONS = range(0, 100, 5), range(121, 156), range(100, 121, 5)
+# These share at least 15 cells with a test grid. They are listed, so that no split is computed from test labels.
+NEAR_TEST = (4, 11, 19, 26, 28, 29, 31, 32, 33, 34, 36, 56, 57, 84, 94)
+
+RULES = "This is a 5 x 5 crossword. h1 to h5 are its rows and v1 to v5 its columns. Every word has five letters."
+FORMAT = """State your answer as "Answer:" followed by the grid: five lines of five letters, in this layout.
+Answer:
+{example}"""
+PROPOSE = """Suggest words for the open clues, one a line, each with your confidence: certain, high, medium or low.
+A word must keep the letters already in place. Write lines like these:
+h1. {across} (high)
+v2. {down} (low)"""
+CONFIDENCE = {"certain": 1.0, "high": 0.5, "medium": 0.2, "low": 0.1, "": 0.1}
+KNOWN_LETTERS = 2
+"""A slot with fewer says too little to be judged."""
+
+
+@dataclass(frozen=True)
+class CrosswordProblem(Problem):
+    """A state's steps are entries such as "h1 RILLE"; the question has one clue a line."""
+
+    example: str = grids.EMPTY
+    """The board of a puzzle that is in no split, to show the layout."""
+
+    depth = 10
+    lists_steps = True
+    steps_combine = True
+
+    @property
+    def prompt(self) -> str:
+        return paragraphs(RULES, FORMAT.format(example=grids.draw(self.example)), f"Your clues:\n{self.question}")
+
+    def answer(self, reply: str) -> str | None:
+        return grids.read_board(reply)
+
+    def expandable(self, state: State) -> bool:
+        return BLANK in _board(state)
+
+    def show(self, state: State) -> str:
+        return f"The grid so far, with _ for a blank:\n{grids.draw(_board(state))}" if state.steps else ""
+
+    def propose_prompt(self, state: State, hint: str = "") -> str:
+        instruction = PROPOSE.format(across=grids.word_at(self.example, "h1"), down=grids.word_at(self.example, "v2"))
+        clues = [
+            f"{slot}. {clue}" + (f" [{' '.join(word)}]" if word.strip(BLANK) else "")
+            for slot, clue, word in self._slots(state)
+            if BLANK in word
+        ]
+        return paragraphs(RULES, instruction, self.show(state), hint, "Open clues:\n" + "\n".join(clues))
+
+    def apply(self, state: State, reply: str) -> list[State]:
+        board = _board(state)
+        confidence: dict[str, float] = {}
+        for slot, word, level in grids.read_entries(reply):
+            if grids.fits(board, slot, word) and word != grids.word_at(board, slot):
+                confidence[f"{slot} {word}"] = confidence.get(f"{slot} {word}", 0) + CONFIDENCE[level]
+        children = (State((*state.steps, step)) for step in sorted(confidence, key=lambda step: -confidence[step]))
+        return [child if self.expandable(child) else State(child.steps, self.finish(child)) for child in children]
+
+    def value_prompts(self, state: State) -> dict[str, str]:
+        return {
+            f"{slot} as {word}": f"Is there a five-letter word with the letters {' '.join(word)}, where _ is unknown, "
+            f'that means "{clue}"? {VERDICT}'
+            for slot, clue, word in self._slots(state)
+            if len(word.replace(BLANK, "")) >= KNOWN_LETTERS
+        }
+
+    def parse(self, reply: str) -> State:
+        board = self.answer(reply)
+        rows = enumerate(grids.rows_of(board), 1) if board else ()
+        return State(tuple(f"h{number} {row}" for number, row in rows), reply if board else None)
+
+    async def check(self, state: State) -> Check:
+        filled = sum(BLANK not in word for _, _, word in self._slots(state))
+        return Check(filled / len(SLOTS), f"{filled} of the {len(SLOTS)} words are filled in.")
+
+    def key(self, state: State) -> Hashable:
+        return _board(state)
+
+    def finish(self, state: State) -> str | None:
+        return f"Answer:\n{grids.draw(_board(state))}" if state.steps else None
+
+    def _slots(self, state: State) -> list[tuple[str, str, str]]:
+        """Each slot with its clue and its letters so far."""
+        board, clues = _board(state), (line.partition(". ") for line in self.question.splitlines())
+        return [(slot, clue, grids.word_at(board, slot)) for slot, _, clue in clues]
+
+
+def _board(state: State) -> str:
+    return grids.fill((step[:2], step[3:]) for step in state.steps)
+
+
+class Crosswords(Task):
+    """5 x 5 crosswords; word accuracy, with letter and game accuracy beside it."""
+
+    name = "crosswords"
+    metrics = ("letter", "game")
+
+    def __init__(self) -> None:
+        puzzles = json.loads(upstream.CROSSWORDS.read()["mini0505.json"])
+        self.labels = {str(row): "".join(cells) for row, (_, cells) in enumerate(puzzles)}
+        self.problems = {}
+        for row, (clues, _) in enumerate(puzzles):
+            question = "\n".join(f"{slot}. {' '.join(clue.split())}" for slot, clue in zip(SLOTS, clues, strict=True))
+            example = self.labels[str(DEMONSTRATIONS[0])]
+            self.problems[str(row)] = CrosswordProblem(str(row), question, example=example)
+
+    def folds(self) -> dict[int, Fold]:
+        train = set(range(len(self.problems))).difference(TEST, DEV, DEMONSTRATIONS, NEAR_TEST)
+        return {0: Fold(*(stratified(self.problems[str(row)] for row in rows) for rows in (train, DEV, TEST)))}
+
+    def items(self, split: str) -> dict[int, Sequence[str]]:
+        unseen = (problem for item, problem in self.problems.items() if int(item) not in DEMONSTRATIONS)
+        return {0: stratified(unseen)} if split == "full" else super().items(split)
+
+    async def judge(self, item: str, answer: str) -> dict[str, float]:
+        label = self.labels[item]
+        return {
+            "score": sum(grids.word_at(answer, slot) == grids.word_at(label, slot) for slot in SLOTS) / len(SLOTS),
+            "letter": sum(mine == right for mine, right in zip(answer, label, strict=True)) / len(label),
+            "game": answer == label,
+        }

@@ -1,0 +1,146 @@
+"""Game-of-24 (Yao et al., 2023): make 24 from four numbers, each used once."""
+
+import csv
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from swarmboard.harness.contracts import Fold, Problem, Task
+from swarmboard.harness.search import VERDICT, Check, State, paragraphs
+from swarmboard.tasks import upstream
+from swarmboard.tasks.answers import lines_of, statements
+from swarmboard.tasks.arithmetic import expressions, in_ascii, numbers_in, value_of
+from swarmboard.tasks.splits import stratified
+
+TARGET = 24
+PROMPT = """Make 24 from four numbers. Use each number exactly once, with + - * / and brackets.
+State your answer as "Answer:" followed by one expression.
+
+For example, from 2 3 14 15:
+Answer: (15 - 3) + (14 - 2) = 24
+
+Your numbers: {numbers}"""
+PROPOSE = """The goal is to reach 24 by combining numbers two at a time with + - * /.
+List up to five possible next moves, one a line, the most promising first. A move uses two of the numbers left.
+
+Numbers left: 2 15 21
+Moves:
+21 - 15 = 6
+2 * 15 = 30
+21 + 2 = 23"""
+REACHABLE = """Can the numbers {numbers} make exactly 24 with + - * /, using each once?
+Try a few ways, briefly. End with one word: sure, likely or impossible."""
+
+NUMBER = r"\(?(-?\d{1,9}(?:/[1-9]\d{0,8}|\.\d{1,9})?)\)?"
+MOVE = re.compile(rf"(?<![\d./]){NUMBER} ?([-+*/]) ?{NUMBER} ?=")
+
+
+@dataclass(frozen=True)
+class Game24Problem(Problem):
+    """A state's steps are moves such as "13 - 9". What is left after them is computed here, never believed."""
+
+    check_target: bool = False
+
+    lists_steps = True
+
+    @property
+    def prompt(self) -> str:
+        return PROMPT.format(numbers=self.question)
+
+    def answer(self, reply: str) -> str | None:
+        """The first expression of the last statement; without one, the last that has four numbers, or the last."""
+        for statement in statements(reply):
+            if found := expressions(statement):
+                return found[0]
+        found = [expression for line in lines_of(reply) for expression in expressions(line)]
+        whole = [expression for expression in found if len(numbers_in(expression)) == 4]
+        return (whole or found or [None])[-1]
+
+    def expandable(self, state: State) -> bool:
+        return state.reply is None
+
+    def show(self, state: State) -> str:
+        if state.reply:
+            return f"An earlier attempt: {self.answer(state.reply)}"
+        terms = ", ".join(text if text.isdigit() else f"{text} = {value}" for value, text in self._terms(state))
+        return f"Combined so far, with what is left: {terms}" if state.steps else ""
+
+    def propose_prompt(self, state: State, hint: str = "") -> str:
+        return paragraphs(PROPOSE, hint, f"Numbers left: {self._left(state)}\nMoves:")
+
+    def apply(self, state: State, reply: str) -> list[State]:
+        children: dict[Hashable, State] = {}
+        for line in lines_of(reply):
+            for first, sign, second in MOVE.findall(in_ascii(line)):
+                child = State((*state.steps, f"{first} {sign} {second}"))
+                try:
+                    terms = self._terms(child)
+                except (ValueError, ZeroDivisionError):
+                    continue
+                child = State(child.steps, f"Answer: {terms[0][1]}") if len(terms) == 1 else child
+                children.setdefault(self.key(child), child)
+        return list(children.values())
+
+    def value_prompts(self, state: State) -> dict[str, str]:
+        if state.reply:
+            expression = str(self.answer(state.reply))
+            return {expression: f"Does {expression} equal exactly 24? {VERDICT}"}
+        left = self._left(state)
+        return {f"making 24 from {left}": REACHABLE.format(numbers=left)}
+
+    async def check(self, state: State) -> Check:
+        expression = self.answer(state.reply or "")
+        if expression is None:
+            return Check(0, "There is no whole expression yet.")
+        if numbers_in(expression) != numbers_in(self.question):
+            return Check(0, f"The expression must use each of {self.question} exactly once.")
+        if self.check_target and value_of(expression) != TARGET:
+            return Check(0.5, "The expression uses each number once, but does not equal 24.")
+        return Check(1, "The expression uses each number once.")
+
+    def key(self, state: State) -> Hashable:
+        return self.answer(state.reply) if state.reply else self._left(state)
+
+    def _left(self, state: State) -> str:
+        return " ".join(str(value) for value, _ in self._terms(state))
+
+    def _terms(self, state: State) -> list[tuple[Fraction, str]]:
+        """The numbers left, each with the expression that made it. Raises if a move is not legal."""
+        terms = [(Fraction(number), number) for number in self.question.split()]
+        for move in state.steps:
+            first, sign, second = move.split()
+            left, right = (terms.pop([value for value, _ in terms].index(Fraction(n)))[1] for n in (first, second))
+            text = f"({left} {sign} {right})"
+            if (value := value_of(text)) is None:
+                raise ZeroDivisionError
+            terms.append((value, text))
+        return sorted(terms)
+
+
+class Game24(Task):
+    """Make 24 from four numbers; the share of valid expressions that equal 24."""
+
+    name = "game24"
+
+    def __init__(self, check_target: bool = False) -> None:
+        """`check_target` lets `check` test for 24. That needs no label, but it hands systems the grader."""
+        rows = csv.DictReader(upstream.GAME24.read()["24.csv"].decode().splitlines())
+        self.problems = {
+            str(index): Game24Problem(str(index), row["Puzzles"], check_target=check_target)
+            for index, row in enumerate(rows)
+        }
+        self.labels = dict.fromkeys(self.problems, TARGET)
+
+    def folds(self) -> dict[int, Fold]:
+        # Rows are ordered by difficulty, so train and dev flank the test rows.
+        train, dev = [*range(750, 850), *range(1050, 1150)], [*range(850, 900), *range(1000, 1050)]
+        splits = (stratified(self.problems[str(row)] for row in rows) for rows in (train, dev, range(900, 1000)))
+        return {0: Fold(*splits)}
+
+    def items(self, split: str) -> dict[int, Sequence[str]]:
+        return {0: stratified(self.problems.values())} if split == "full" else super().items(split)
+
+    async def judge(self, item: str, answer: str) -> dict[str, float]:
+        uses_each_once = numbers_in(answer) == numbers_in(self.problems[item].question)
+        return {"score": uses_each_once and value_of(answer) == self.labels[item]}

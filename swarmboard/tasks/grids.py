@@ -1,0 +1,74 @@
+"""The 5 x 5 board of a mini crossword: 25 characters, row by row, with "_" for a blank."""
+
+import re
+from collections.abc import Iterable
+
+SIZE = 5
+BLANK = "_"
+EMPTY = BLANK * SIZE**2
+SLOTS = {
+    **{f"h{line + 1}": range(line * SIZE, (line + 1) * SIZE) for line in range(SIZE)},
+    **{f"v{line + 1}": range(line, SIZE**2, SIZE) for line in range(SIZE)},
+}
+
+LABEL = re.compile(r"^(?:(?:row ?|h)?[1-5][.:)]|(?:answer|output|grid):) *", re.IGNORECASE)
+CELLS = re.compile(r"[A-Za-z_.?#-](?: [A-Za-z_.?#-]){2,}")
+WORD = re.compile(r"[A-Za-z_]{5}|[A-Z_]{3,8}")
+# "h1. WORD" or "h1. the clue: WORD", with a confidence or without
+ENTRY = re.compile(
+    r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5})\.? *(?:[(\[,]\D*?(certain|high|medium|low)?[)\]]?)?\.?$",
+    re.IGNORECASE,
+)
+LONGEST_LINE = 300
+
+
+def word_at(board: str, slot: str) -> str:
+    return "".join(board[cell] for cell in SLOTS[slot])
+
+
+def fits(board: str, slot: str, word: str) -> bool:
+    return all(old in (BLANK, new) for old, new in zip(word_at(board, slot), word, strict=True))
+
+
+def fill(entries: Iterable[tuple[str, str]]) -> str:
+    """The board after writing these words into their slots, later ones over earlier."""
+    cells = list(EMPTY)
+    for slot, word in entries:
+        for cell, letter in zip(SLOTS[slot], word, strict=True):
+            cells[cell] = letter
+    return "".join(cells)
+
+
+def rows_of(board: str) -> list[str]:
+    return [board[start : start + SIZE] for start in range(0, SIZE**2, SIZE)]
+
+
+def draw(board: str) -> str:
+    return "\n".join(" ".join(row) for row in rows_of(board))
+
+
+def read_entries(reply: str) -> list[tuple[str, str, str]]:
+    """Each line's slot, word and confidence."""
+    matches = (ENTRY.search(line) for line in _lines(reply))
+    return [(match[1].lower(), match[2].upper(), (match[3] or "").lower()) for match in matches if match]
+
+
+def read_board(reply: str) -> str | None:
+    """The last grid; without one, the words listed by slot. Long rows are cut and short ones padded."""
+    blocks: list[list[str]] = [[]]
+    for line in _lines(reply):
+        text = " ".join(re.sub(r"[|,]", " ", LABEL.sub("", line)).split())
+        if re.fullmatch(r"[-:+= ]*", text) and "|" in line:  # the rule of a Markdown table
+            continue
+        if CELLS.fullmatch(text) or WORD.fullmatch(text):
+            blocks[-1].append(re.sub(r"[^A-Z]", BLANK, text.upper().replace(" ", ""))[:SIZE].ljust(SIZE, BLANK))
+        elif line:
+            blocks.append([])
+    entries = [(slot, word) for slot, word, _ in read_entries(reply)]
+    grids = [block for block in blocks if len(block) >= SIZE] or [b for b in blocks if len(b) > 1 and not entries]
+    board = "".join(grids[-1][-SIZE:]).ljust(SIZE**2, BLANK) if grids else fill(entries)
+    return None if board == EMPTY else board
+
+
+def _lines(reply: str) -> list[str]:
+    return [re.sub(r"[*`\"]", "", line[:LONGEST_LINE]).strip() for line in reply.splitlines()]

@@ -1,0 +1,146 @@
+"""HumanEval (Chen et al., 2021): write a Python function that passes hidden tests."""
+
+import ast
+import gzip
+import json
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from swarmboard.harness import data, sandbox
+from swarmboard.harness.contracts import Fold, Problem, Task
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.search import Check, State, Style, paragraphs
+from swarmboard.tasks import programs
+from swarmboard.tasks.splits import stratified
+
+FILE = "HumanEval.jsonl.gz"
+CHECKSUM = "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef"
+FOLDS = 4
+
+PROMPT = """Implement this Python function.
+
+```python
+{stub}
+```"""
+STYLES: dict[Style, str] = {
+    "direct": "Reply with only the code, in one Python code block, without the docstring.",
+    "reasoned": "First explain your approach briefly. Then give the code in one Python code block, without the docstring.",
+}
+REVISE = "Correct any mistake in the draft."
+# The value found is part of the error, so that feedback can name it.
+EXAMPLE = "found = {call}\nassert found == {wanted}, 'it returned ' + repr(found)"
+
+
+@dataclass(frozen=True)
+class CodeProblem(Problem):
+    """The question is the function's stub. A state's steps are successive drafts."""
+
+    entry_point: str = field(kw_only=True)
+    box: sandbox.Sandbox = field(kw_only=True, repr=False, compare=False)
+
+    @property
+    def prompt(self) -> str:
+        return PROMPT.format(stub=self.question.strip())
+
+    def answer(self, reply: str) -> str | None:
+        return programs.extract(reply, self.question, self.entry_point)
+
+    def expandable(self, state: State) -> bool:
+        return len(state.steps) < self.depth
+
+    def show(self, state: State) -> str:
+        return f"A draft:\n```python\n{state.steps[-1]}\n```" if state.steps else ""
+
+    def propose_prompt(self, state: State, hint: str = "") -> str:
+        return self.solve_prompt(state, "direct", hint)
+
+    def apply(self, state: State, reply: str) -> list[State]:
+        draft = self.parse(reply)
+        return [replace(draft, steps=state.steps + draft.steps)] if draft.reply else []
+
+    def solve_prompt(self, state: State, style: Style, context: str = "") -> str:
+        return paragraphs(self.prompt, self.show(state), context, REVISE if state.steps else "", STYLES[style])
+
+    def parse(self, reply: str) -> State:
+        code = self.answer(reply)
+        return State() if code is None else State((code,), reply)
+
+    async def check(self, state: State) -> Check:
+        """Runs the docstring's examples. The hidden tests are not within a problem's reach."""
+        if not state.steps:
+            return Check(0, "There is no whole function yet.")
+        examples = programs.examples(self.question, self.entry_point)
+        asserts = [EXAMPLE.format(call=call, wanted=wanted) for call, wanted in examples]
+        loading, *errors = await self.box.run([self.program(state.steps[-1]), *asserts])
+        if loading:
+            return Check(0, f"The draft does not run: {loading}.")
+        for (call, wanted), error in zip(examples, errors, strict=True):
+            if error:
+                feedback = f"{call} should return {wanted}, but {error.removeprefix('AssertionError: ')}."
+                return Check(errors.count(None) / len(errors), feedback)
+        return Check(1, "The draft passes the docstring's examples." if examples else "")
+
+    def key(self, state: State) -> Hashable:
+        tree = programs.parse(self.program(state.steps[-1])) if state.steps else None
+        return ast.dump(tree) if tree else state.steps
+
+    def program(self, code: str) -> str:
+        """The stub brings the imports and helper functions; `from __future__` lines must still come first."""
+        lines = code.split("\n")
+        future = [line for line in lines if line.startswith("from __future__ ")]
+        return "\n".join([*future, self.question, *(line for line in lines if line not in future)])
+
+
+class HumanEval(Task):
+    """Python functions against hidden tests; pass@1."""
+
+    name = "humaneval"
+
+    def __init__(
+        self,
+        fold: Annotated[int, Field(ge=0, lt=FOLDS)] | None = None,
+        time_limit: Annotated[float, Field(gt=0, le=3600)] = 3.0,
+    ) -> None:
+        """`fold` tests one quarter of the problems instead of all. `time_limit` is a program's CPU seconds."""
+        self._folds = range(FOLDS) if fold is None else [fold]
+        self._box = sandbox.Sandbox(time_limit)
+        rows = {row["task_id"]: row for row in map(json.loads, gzip.decompress(_read()).splitlines())}
+        self._problems = {
+            item: CodeProblem(item, row["prompt"], entry_point=row["entry_point"], box=self._box)
+            for item, row in rows.items()
+        }
+        self.problems = dict(self._problems)
+        self.labels = {item: f"{row['test']}\ncheck({row['entry_point']})" for item, row in rows.items()}
+
+    def folds(self) -> dict[int, Fold]:
+        problems = list(self.problems.values())
+
+        def quarters(*numbers: int) -> list[str]:
+            return stratified(problem for number in numbers for problem in problems[number % FOLDS :: FOLDS])
+
+        return {n: Fold(quarters(n + 2, n + 3), quarters(n + 1), quarters(n)) for n in self._folds}
+
+    def items(self, split: str) -> dict[int, Sequence[str]]:
+        if split == "dev":
+            raise BadInput("humaneval has no --split dev: its folds rotate, so every dev problem is a test problem.")
+        return super().items(split)
+
+    def environment(self) -> dict[str, str]:
+        return {"sandbox": sandbox.probe()[1]}
+
+    async def judge(self, item: str, answer: str) -> dict[str, float]:
+        errors = await self._box.run([self._problems[item].program(answer), self.labels[item]])
+        return {"score": not any(errors)}
+
+
+def _read() -> bytes:
+    if (mirror := data.mirror()) and (path := mirror / "humaneval" / FILE).exists():
+        return data.read_checked(path, CHECKSUM, "Copy it to the mirror again.")
+    # Only this file is read from the package; none of its code is imported.
+    path = Path(str(metadata.distribution("human-eval").locate_file(f"human_eval/data/{FILE}")))
+    return data.read_checked(path, CHECKSUM, "Install human-eval==1.0.3 again.")

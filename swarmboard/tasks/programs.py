@@ -1,0 +1,105 @@
+"""Finding the Python program in a reply, and the examples in a docstring. Code is only parsed here, never run."""
+
+import ast
+import re
+import textwrap
+import warnings
+from contextlib import suppress
+
+LONGEST_PROGRAM = 100_000
+FENCE = re.compile(r"^[ \t]*```[ \t]*[\w+-]*[ \t]*\r?$|```[ \t]*(?:python3?|py)\b|```[ \t]*\r?$", re.MULTILINE | re.I)
+CODE_START = re.compile(r"^(?:def |class |import \w|from [\w.]+ import |@\w)", re.MULTILINE)
+TOP_LEVEL = re.compile(r"[^\s#)\]}]")
+MOST_CUTS = 5
+
+
+def parse(code: str) -> ast.Module | None:
+    with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.parse(code) if len(code) <= LONGEST_PROGRAM else None
+    return None
+
+
+def extract(reply: str, stub: str, name: str) -> str | None:
+    """The code that, written after `stub`, implements the function `name`: a whole definition, or just its body.
+
+    The last fenced block that defines the function wins, with the earlier blocks that hold only helpers and imports.
+    """
+    parts = [part.strip("\r\n") for part in FENCE.split(reply)]
+    blocks = parts[1::2]
+    if parts[0][:1] in (" ", "\t") or not any(block.strip() for block in blocks):
+        blocks.insert(0, parts[0])  # a completion goes on from the stub, with no fence before it
+    programs = [_as_program(block) for block in blocks]
+    for index in reversed(range(len(programs))):
+        if _defines(programs[index], name):
+            helpers = [code for code in programs[:index] if _only_helpers(code, name)]
+            later = [code for code in programs[index + 1 :] if _only_helpers(code, name)]
+            return "\n\n".join([*helpers, programs[index], *later])
+    for block in reversed(blocks):
+        body = _trim(block if block[:1] in (" ", "\t") else textwrap.indent(block, "    "), before=stub)
+        if re.search(r"^[ \t]+.*\b(?:return|yield)\b", body, re.MULTILINE) and not _redefines(body, name):
+            return body
+    return None
+
+
+def _as_program(block: str) -> str:
+    """A block as top-level code, without the prose around it."""
+    code = textwrap.dedent(block)
+    if parse(code):
+        return code
+    start = CODE_START.search(code)
+    return _trim(code[start.start() :]) if start and not block[:1].isspace() else ""
+
+
+def _trim(code: str, before: str = "") -> str:
+    """Drop what follows the code at the top level, such as prose or a line that the output limit cut off."""
+    for _ in range(MOST_CUTS):
+        lines = code.split("\n")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(before + code[:LONGEST_PROGRAM])
+        except SyntaxError as error:
+            at = (error.lineno or 1) - before.count("\n")
+            cut = max((index for index, line in enumerate(lines[:at]) if TOP_LEVEL.match(line)), default=0)
+            code = "\n".join(lines[:cut]).rstrip()
+        except (ValueError, RecursionError, MemoryError):
+            break
+        else:
+            return code if len(code) <= LONGEST_PROGRAM else ""
+    return ""
+
+
+def _defines(code: str, name: str) -> bool:
+    tree = parse(code)
+    statements = tree.body if tree else []
+    # A `return` outside any function shows that this is a body, whatever it defines.
+    if any(isinstance(node, ast.Return) for node in statements):
+        return False
+    return any(isinstance(node, ast.FunctionDef) and node.name == name for node in statements)
+
+
+def _redefines(body: str, name: str) -> bool:
+    return body.lstrip().startswith(f"def {name}(") and not re.search(r"^ {4}return\b", body, re.MULTILINE)
+
+
+def _only_helpers(code: str, name: str) -> bool:
+    tree, kinds = parse(code), (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+    return bool(tree and tree.body and all(isinstance(node, kinds) for node in tree.body)) and not _defines(code, name)
+
+
+def examples(stub: str, name: str) -> list[tuple[str, str]]:
+    """The `>>>` examples that call `name` and expect a literal, as source for the call and for the value."""
+    found = []
+    lines = [line.strip() for line in stub.splitlines()]
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if not line.startswith(">>> ") or name not in line or not (tree := parse(line[4:])) or not tree.body:
+            continue
+        match tree.body[0]:
+            case ast.Expr(ast.Compare(left=call, ops=[ast.Eq()], comparators=[value])):
+                wanted = ast.unparse(value)
+            case ast.Expr(call):
+                wanted = following
+            case _:
+                continue
+        with suppress(SyntaxError, ValueError):
+            found.append((ast.unparse(call), repr(ast.literal_eval(wanted))))
+    return found

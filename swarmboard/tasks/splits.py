@@ -1,0 +1,20 @@
+"""The fixed order from which splits and `--limit` take their items."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from swarmboard.harness.contracts import Problem
+from swarmboard.harness.hashing import derive_seed, digest
+
+
+def stratified(problems: Iterable[Problem]) -> list[str]:
+    """Ids shuffled by hash, with the groups spread so evenly that every prefix holds each in proportion."""
+    groups = defaultdict(list)
+    for problem in problems:
+        groups[problem.group].append(problem.id)
+    places = {}
+    for group, items in groups.items():
+        offset = derive_seed(group) / 2**31
+        for rank, item in enumerate(sorted(items, key=digest)):
+            places[item] = (rank + offset) / len(items)
+    return sorted(places, key=places.__getitem__)

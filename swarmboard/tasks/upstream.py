@@ -1,0 +1,27 @@
+"""Where each data set is published, at a pinned commit. The hashes are in `checksums.txt`."""
+
+from pathlib import Path
+
+from swarmboard.harness.data import Source
+
+
+def _github(folder: str, repositories: list[str], commit: str, path: str) -> Source:
+    lines = (line.split() for line in Path(__file__).with_name("checksums.txt").read_text().splitlines())
+    return Source(
+        folder,
+        tuple(f"https://raw.githubusercontent.com/{repository}/{commit}/{path}" for repository in repositories),
+        {name.removeprefix(f"{folder}/"): checksum for checksum, name in lines if name.startswith(f"{folder}/")},
+    )
+
+
+_TREE_OF_THOUGHTS = ["princeton-nlp/tree-of-thought-llm"], "ab400345c5ea39d28ea6d7d3be0e417b11113c87"
+
+GAME24 = _github("game24", *_TREE_OF_THOUGHTS, "src/tot/data/24")
+CROSSWORDS = _github("crosswords", *_TREE_OF_THOUGHTS, "src/tot/data/crosswords")
+BBH = _github("bbh/bbh", ["suzgunmirac/BIG-Bench-Hard"], "9ee07bd481feebf959a6b59d61ea57bdcf30964d", "bbh")
+MMLU = _github(
+    "mmlu",
+    [f"{owner}/chain-of-thought-hub" for owner in ("FranxYao", "lu-wang-dl", "aiomodel")],
+    "64c0989c4ad28f229a34661246c72621780c1830",
+    "MMLU/data",
+)
