@@ -28,7 +28,7 @@ class Owner:
 
 def declared(*functions: Callable[..., Any] | None) -> dict[str, Option]:
     """The parameters that have defaults. One whose default is a dataclass stands for its fields."""
-    options = {}
+    options: dict[str, Option] = {}
     for function in filter(None, functions):
         for name, parameter in _with_defaults(function).items():
             if is_dataclass(group := parameter.default):

@@ -6,6 +6,7 @@ import random
 import re
 import resource
 import signal
+import site
 import sys
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def main() -> None:
             unenforced.append(name)
     report(unenforced)
 
+    site.setquit()  # exit() and quit(), which -S leaves out
     process = os.getpid()
     namespace = {"__name__": "solution"}
     random.seed(0)  # some tests draw their inputs, and a verdict must repeat

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from swarmboard.harness.runs import Run, Status, TrainingCost
 
 COSTS = ("calls", "depth", "prompt_tokens", "completion_tokens", "seconds")
+FEW_VALUES = 16
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
@@ -30,6 +31,8 @@ class Summary(BaseModel):
     metrics: dict[str, float]
     groups: dict[str, float]
     statuses: dict[str, int]
+    notes: dict[str, dict[str, int]]
+    """How often each value was noted, for notes that take few values."""
     truncated_calls: int
     calls: float
     depth: float
@@ -68,6 +71,7 @@ def summarise(run: Run) -> Summary:
     groups: defaultdict[str, _Scores] = defaultdict(_Scores)
     costs = {name: _Scores() for name in COSTS}
     statuses = dict.fromkeys(get_args(Status), 0)
+    notes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     truncated_calls, units = 0, set()
     for record in run.records():
         scores.add(record.seed, record.score)
@@ -77,6 +81,9 @@ def summarise(run: Run) -> Summary:
             groups[record.group].add(record.seed, record.score)
         for name, cost in costs.items():
             cost.add(0, getattr(record, name))
+        for name, note in record.notes.items():
+            if len(notes[name]) <= FEW_VALUES:
+                notes[name][str(note)] += 1
         statuses[record.status] += 1
         truncated_calls += record.truncated_calls
         units.add((record.seed, record.fold))
@@ -98,6 +105,7 @@ def summarise(run: Run) -> Summary:
         metrics={name: values.median() for name, values in metrics.items()},
         groups={name: groups[name].median() for name in sorted(groups)},
         statuses=statuses,
+        notes={name: dict(sorted(seen.items())) for name, seen in sorted(notes.items()) if len(seen) <= FEW_VALUES},
         truncated_calls=truncated_calls,
         **means,
         tokens=means["prompt_tokens"] + means["completion_tokens"],

@@ -78,6 +78,8 @@ def _notes(label: str, row: Row, options: dict[str, Any]) -> str:
     summary, manifest = row.summary, row.run.manifest
     tuned = {role: manifest.options[role] for role in manifest.tuned_models}
     notes = [_listed(options | tuned)] if options or tuned else []
+    for name, counts in summary.notes.items():
+        notes.append(f"{name} " + ", ".join(f"{value} ({count}x)" for value, count in counts.items()))
     if failed := [f"{count} {status}" for status, count in summary.statuses.items() if count and status != "ok"]:
         notes.append(f"{', '.join(failed)} of {summary.records} answers")
     if summary.truncated_calls:

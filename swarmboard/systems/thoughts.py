@@ -13,6 +13,7 @@ from swarmboard.harness.search import State
 WORTH = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}
 NEUTRAL = WORTH["likely"]
 VERDICT = re.compile(r"\b(not |un)?(sure|likely|impossible)\b")
+ECHO = re.compile(r"sure(?:, |/)likely(?:,? or |, |/)impossible")
 
 
 async def propose(problem: Problem, model: Model, state: State, count: int, hint: str = "") -> list[State]:
@@ -30,8 +31,8 @@ async def judge(problem: Problem, model: Model, state: State) -> dict[str, str]:
 
 
 def read_verdict(reply: str) -> str:
-    """The last one named. A reply that names none, or negates it, is the neutral "likely"."""
-    negation, verdict = (VERDICT.findall(reply.lower()) or [("", "likely")])[-1]
+    """The last one named. A reply that names none, negates it or only echoes the choices is the neutral "likely"."""
+    negation, verdict = (VERDICT.findall(ECHO.sub("", reply.lower())) or [("", "likely")])[-1]
     return "likely" if negation else str(verdict)
 
 

@@ -21,7 +21,16 @@ LETTER = re.compile(
     r"(?:(?:option|choice|letter) )?(?:[(\[]([a-z])[)\]]|([a-z])(?=[).:,]( |$)|$)|(?-i:([A-Z]))(?= ))", re.IGNORECASE
 )
 MENTION = re.compile(r"(?<![\w)])\(([A-Z])\)|(?<![\w(])([A-Z])\)|\b(?:[Oo]ption|[Cc]hoice) ([A-Z])\b")
-HEDGE = re.compile(r",? ?(?:or|and|/|,) ?(?:\([A-Za-z]\)|[A-Z]\b)(?:[.,]|$| or| and)")
+# What follows a letter in "(A), (B)", "A or B" and "(A) this and (B) that"
+HEDGE = re.compile(
+    r"(?:,? ?(?:or|and|/|,) ?\(?|[^.,;]{0,60} (?:or|and) \((?=.\)(?! is| are)))([A-Z])(?:\)(?! is| are)|[.,]|$)"
+)
+ALONE = re.compile(r"^\(([A-Z])\)\.?$")
+ENDORSED = re.compile(
+    r"(?:\(|[Oo]ption |[Cc]hoice |^)([A-Z])\)? is (?:the )?(?:correct|right|best|most \w+ (?:option|choice|answer))\b"
+)
+REJECTED = re.compile(r"\bnot \(([A-Z])\)|\b([A-Z])\)? is (?:incorrect|wrong|not)\b")
+CONCLUSION = re.compile(r"\b(?:therefore|so|thus|hence|conclusion|choose|would be)\b", re.IGNORECASE)
 
 
 def statements(reply: str) -> Iterator[str]:
@@ -50,30 +59,38 @@ def normalise(text: str) -> str:
 
 
 def choice(reply: str, options: Mapping[str, str]) -> str | None:
-    """The letter chosen: the last one stated, else a reply that opens with one, else the only one mentioned."""
+    """The letter: the last one stated. Else the only one that closes the reply, is called correct, opens its
+    first or last line, stands in its conclusion, or is mentioned at all.
+    """
     for statement in statements(reply):
-        if letters := _named(statement, options):
-            return letters[0] if len(letters) == 1 else None
-    lines = lines_of(reply)
-    if not lines:
-        return None
+        if named := _named(statement, options):
+            return named[0] if len(named) == 1 else None
+    lines = lines_of(reply) or [""]
+    ending = lines[-1].rpartition(". ")[2]
     openings = {letter for line in lines for letter in _named(line, options)}
-    if len(openings) == 1 and (_named(lines[0], options) or _named(lines[-1], options)):
-        return openings.pop()
-    # A reply that weighs several options counts only if its last sentence singles one out.
-    for text in (reply, lines[-1].rpartition(". ")[2]):
-        mentioned = {"".join(groups) for groups in MENTION.findall(text)} & options.keys()
-        if len(mentioned) == 1 and (text is reply or text.endswith((".", ")"))):
-            return mentioned.pop()
+    rejected = _letters(REJECTED, reply)
+    for letters, ruled_out in (
+        (_letters(ALONE, ending), set()),
+        (_letters(ENDORSED, reply), set()),
+        (openings if _named(lines[0], options) or _named(lines[-1], options) else set(), rejected),
+        (_letters(MENTION, ending) if CONCLUSION.search(ending) else set(), _letters(REJECTED, ending)),
+        (_letters(MENTION, reply), rejected),
+    ):
+        if len(letters := letters & options.keys()) == 1 and letters.isdisjoint(ruled_out):
+            return letters.pop()
     return None
+
+
+def _letters(pattern: re.Pattern[str], text: str) -> set[str]:
+    return {match[match.lastindex or 0] for match in pattern.finditer(text)}
 
 
 def _named(text: str, options: Mapping[str, str]) -> list[str]:
     """The options with which `text` begins: by letter, or else by its whole wording. Two make a hedge."""
     if (match := LETTER.match(text)) and (letter := (match[1] or match[2] or match[4]).upper()) in options:
         rest = text[match.end() :]
-        if HEDGE.match(rest):
-            return [letter, "another"]
+        if (hedge := HEDGE.match(rest)) and hedge[1] in options.keys() - {letter}:
+            return [letter, hedge[1]]
         # A bare "A" or "I" is more often a word, and any capital may open a phrase such as "B cells".
         if not match[4] or re.match(r" (?:[-(\u2013\u2014]|because\b|since\b|as\b|which\b)", rest):
             return [letter]

@@ -14,21 +14,23 @@ OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] = 
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
 SPELLINGS = {
     r"\\left|\\right|\\[,;! ]": "",
-    r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}": r"((\1)/(\2))",
     r"\\times|\\cdot|\\\*|[\u00d7\u00b7\u22c5\u2217]|(?<=[\d)]) ?[xX] ?(?=[\d(])": "*",
     r"\\div|\u00f7": "/",
     r"[\u2212\u2013\u2014]": "-",
     r"[\[{]": "(",
     r"[\]}]": ")",
-    r"(?<=[\d)])(?=\()|(?<=\))(?=\d|\s\()": "*",
+    r"(?<=[\d)])(?= ?\([\d(]+ ?[-+*/])|(?<=\))(?=\d)": "*",
 }
 # It takes in signs that are not allowed, so that 2^3*1*3 is refused whole instead of read as 3*1*3.
 FORMULA = re.compile(r"[-(\d](?:[-+*/()\d ^!%]|\.(?=\d))*")
 
 
 def in_ascii(text: str) -> str:
+    for _ in range(3):  # four numbers nest no deeper
+        text = FRACTION.sub(r"((\1)/(\2))", text)
     for pattern, replacement in SPELLINGS.items():
         text = re.sub(pattern, replacement, text)
     return text

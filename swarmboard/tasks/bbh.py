@@ -2,8 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from swarmboard.harness.contracts import Fold, Problem, Task
 from swarmboard.tasks import upstream
@@ -12,6 +12,7 @@ from swarmboard.tasks.splits import stratified
 
 TEST_ITEMS, DEV_ITEMS, TRAIN_ITEMS = 40, 8, 10
 OPTION = re.compile(r"^\(([A-Z])\) (.*)$", re.MULTILINE)
+LISTED_WORD = re.compile(r"\n(?:\d+[.)]|[-*]) (\S+)(?= *$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class FreeFormProblem(Problem):
 
     def answer(self, reply: str) -> str | None:
         """The last one stated, else a last line that is nothing but an answer, else a reply that opens "Yes, ..."."""
+        reply = LISTED_WORD.sub(r" \1", reply) if isinstance(self.form, Words) else reply
         if stated := next(filter(None, map(self.form.read, statements(reply))), None):
             return stated
         lines = lines_of(reply) or [""]

@@ -55,7 +55,7 @@ class Game24Problem(Problem):
                 return found[0]
         found = [expression for line in lines_of(reply) for expression in expressions(line)]
         whole = [expression for expression in found if len(numbers_in(expression)) == 4]
-        return (whole or found or [None])[-1]
+        return (whole or found)[-1] if found else None
 
     def expandable(self, state: State) -> bool:
         return state.reply is None

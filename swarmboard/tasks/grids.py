@@ -11,12 +11,13 @@ SLOTS = {
     **{f"v{line + 1}": range(line, SIZE**2, SIZE) for line in range(SIZE)},
 }
 
-LABEL = re.compile(r"^(?:(?:row ?|h)?[1-5][.:)]|(?:answer|output|grid):) *", re.IGNORECASE)
+LABEL = re.compile(r"^(?:(?:row ?)?[1-5][.:)]|(?:answer|output|grid):) *", re.IGNORECASE)
 CELLS = re.compile(r"[A-Za-z_.?#-](?: [A-Za-z_.?#-]){2,}")
 WORD = re.compile(r"[A-Za-z_]{5}|[A-Z_]{3,8}")
 # "h1. WORD" or "h1. the clue: WORD", with a confidence or without
 ENTRY = re.compile(
-    r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5})\.? *(?:[(\[,]\D*?(certain|high|medium|low)?[)\]]?)?\.?$",
+    r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5}|[a-z](?: [a-z]){4})"
+    r"\.? *(?:[(\[,]\D*?(certain|high|medium|low)?[)\]]?)?\.?$",
     re.IGNORECASE,
 )
 LONGEST_LINE = 300
@@ -50,7 +51,9 @@ def draw(board: str) -> str:
 def read_entries(reply: str) -> list[tuple[str, str, str]]:
     """Each line's slot, word and confidence."""
     matches = (ENTRY.search(line) for line in _lines(reply))
-    return [(match[1].lower(), match[2].upper(), (match[3] or "").lower()) for match in matches if match]
+    return [
+        (match[1].lower(), match[2].upper().replace(" ", ""), (match[3] or "").lower()) for match in matches if match
+    ]
 
 
 def read_board(reply: str) -> str | None:

@@ -22,14 +22,12 @@ FILE = "HumanEval.jsonl.gz"
 CHECKSUM = "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef"
 FOLDS = 4
 
-PROMPT = """Implement this Python function.
-
-```python
-{stub}
-```"""
+# The docstring stands as prose: shown a stub, small models spend their output limit on copying it.
+PROMPT = "Write the Python function `{signature}`.\n\n{docstring}"
+HELPERS = "This code is already defined:\n```python\n{code}\n```"
 STYLES: dict[Style, str] = {
-    "direct": "Reply with only the code, in one Python code block, without the docstring.",
-    "reasoned": "First explain your approach briefly. Then give the code in one Python code block, without the docstring.",
+    "direct": "Reply with only the code, in one Python code block.",
+    "reasoned": "Explain your approach briefly, then give the code in one Python code block.",
 }
 REVISE = "Correct any mistake in the draft."
 # The value found is part of the error, so that feedback can name it.
@@ -45,7 +43,9 @@ class CodeProblem(Problem):
 
     @property
     def prompt(self) -> str:
-        return PROMPT.format(stub=self.question.strip())
+        helpers, signature, docstring = programs.split_stub(self.question)
+        request = PROMPT.format(signature=signature, docstring=docstring)
+        return paragraphs(HELPERS.format(code=helpers) if helpers else "", request)
 
     def answer(self, reply: str) -> str | None:
         return programs.extract(reply, self.question, self.entry_point)

@@ -1,6 +1,7 @@
 """Finding the Python program in a reply, and the examples in a docstring. Code is only parsed here, never run."""
 
 import ast
+import inspect
 import re
 import textwrap
 import warnings
@@ -74,7 +75,8 @@ def _defines(code: str, name: str) -> bool:
     # A `return` outside any function shows that this is a body, whatever it defines.
     if any(isinstance(node, ast.Return) for node in statements):
         return False
-    return any(isinstance(node, ast.FunctionDef) and node.name == name for node in statements)
+    functions = (node for node in statements if isinstance(node, ast.FunctionDef) and node.name == name)
+    return any(len(function.body) > bool(ast.get_docstring(function)) for function in functions)
 
 
 def _redefines(body: str, name: str) -> bool:
@@ -83,7 +85,22 @@ def _redefines(body: str, name: str) -> bool:
 
 def _only_helpers(code: str, name: str) -> bool:
     tree, kinds = parse(code), (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-    return bool(tree and tree.body and all(isinstance(node, kinds) for node in tree.body)) and not _defines(code, name)
+    statements = tree.body if tree else []
+    return bool(statements) and all(
+        isinstance(node, kinds) and getattr(node, "name", "") != name for node in statements
+    )
+
+
+def split_stub(stub: str) -> tuple[str, str, str]:
+    """What precedes the last function, if that defines others; its signature; and its docstring as written."""
+    *earlier, function = ast.parse(stub).body
+    assert isinstance(function, ast.FunctionDef)
+    lines = stub.split("\n")
+    has_helpers = any(isinstance(node, ast.FunctionDef) for node in earlier)
+    helpers = "\n".join(lines[: function.lineno - 1]).strip() if has_helpers else ""
+    returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
+    docstring = ast.get_source_segment(stub, function.body[-1]) or ""
+    return helpers, f"{function.name}({ast.unparse(function.args)}){returns}", inspect.cleandoc(docstring[3:-3]).strip()
 
 
 def examples(stub: str, name: str) -> list[tuple[str, str]]:

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import torch
 import transformers
-from torch.nn.functional import pad
-from transformers.cache_utils import DynamicCache, DynamicLayer
+from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.hardware import GB, USABLE, Hardware
+from swarmboard.harness.models.kernels import FewRowsLinear, RoomyLayer
 from swarmboard.harness.models.presets import Preset
 from swarmboard.harness.models.requests import Completion, Request
 from swarmboard.harness.models.weights import Weights
@@ -61,6 +61,9 @@ class Generator:
         budgets = {gpu: int(USABLE * hardware.memory - (gpu == 0) * reserved) for gpu in range(len(hardware.gpus))}
         placement = {"device_map": "auto", "max_memory": budgets} if spread else {"device_map": hardware.device}
         self.model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=hardware.dtype, **placement)
+        for module in self.model.modules():
+            if hardware.device == "cpu" and type(module) is torch.nn.Linear:
+                module.__class__ = FewRowsLinear
 
         ends = self.model.generation_config.eos_token_id
         self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
@@ -108,7 +111,7 @@ class Generator:
         def finished(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
             return torch.tensor([row.finish is not None for row in rows], device=tokens.device)
 
-        cache = self._stack(rows, width - 1) if self.regroups else None
+        cache = self._stack(rows) if self.regroups else None
         self.model.generate(
             input_ids=self._tensor([[self.padding] * (width - len(tokens)) + tokens for tokens in sequences]),
             attention_mask=self._tensor([[0] * (width - len(tokens)) + [1] * len(tokens) for tokens in sequences]),
@@ -137,8 +140,8 @@ class Generator:
             row.finish = "length"
         return token
 
-    def _stack(self, rows: list[Row], width: int) -> DynamicCache:
-        """The rows' caches as one, padded on the left. A new prompt is read unpadded, once for all its samples."""
+    def _stack(self, rows: list[Row]) -> Cache:
+        """The rows' caches as one. A new prompt is read unpadded, once for all its samples."""
         read: dict[tuple[int, ...], KeysAndValues] = {}
         pasts = []
         for row in rows:
@@ -147,11 +150,7 @@ class Generator:
                 read[prompt] = [(layer.keys, layer.values) for layer in layers]
             pasts.append(row.past or read[tuple(row.prompt)])
             row.past = None
-
-        def join(tensors: tuple[torch.Tensor, ...]) -> torch.Tensor:
-            return torch.cat([pad(tensor, (0, 0, width - tensor.shape[2], 0)) for tensor in tensors])
-
-        return DynamicCache(tuple(map(join, zip(*layer, strict=True))) for layer in zip(*pasts, strict=True))
+        return Cache([RoomyLayer(layer, TOKENS_PER_LEG) for layer in zip(*pasts, strict=True)])
 
     def _tensor(self, values: list[list[int]]) -> torch.Tensor:
         return torch.tensor(values, device=self.model.device)

@@ -35,7 +35,7 @@ class Hardware:
         return parameters * (4 if self.dtype == "float32" else 2)
 
     def to_serve(self, parameters: float) -> float:
-        return 1.02 * self.weights(parameters) + 2 * GB
+        return self.weights(parameters) + 2 * GB
 
     def to_tune(self, parameters: float) -> float:
         """With LoRA and gradient checkpointing, on the first device."""

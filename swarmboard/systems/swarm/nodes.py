@@ -1,6 +1,6 @@
 """The operations of a swarm's nodes. Each takes one incoming thought to the thoughts that it emits."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 
 from swarmboard.harness.contracts import Problem
@@ -20,7 +20,7 @@ class Thought:
     dead: bool = False
 
 
-Operation = Callable[[Problem, Model, Thought], Awaitable[list[Thought]]]
+Operation = Callable[[Problem, Model, Thought], Coroutine[None, None, list[Thought]]]
 
 
 async def branch(problem: Problem, model: Model, thought: Thought, branches: int) -> list[Thought]:

@@ -1,0 +1,106 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+import swarmboard as sb
+from swarmboard.cli import app
+from swarmboard.harness.models import server as client
+from swarmboard.systems.swarm.graph import Shape, Swarm
+
+from .planted import Riddles
+from .scripted import ScriptedServer
+
+SHARED = Path(__file__).parents[2] / "shared"
+MIRROR = Path(os.environ.get("SWARMBOARD_DATA") or SHARED / "data")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test reads the user's cache or key, downloads data, or waits long between retries."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SWARMBOARD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SWARMBOARD_DATA", str(MIRROR))
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setattr(client, "FIRST_PAUSE", 0.001)
+
+
+def needs(path):
+    if not path.exists():
+        pytest.skip(f"needs {path.name}, from the data mirror or the shared cases")
+    return path
+
+
+@pytest.fixture
+def mirror():
+    return needs(MIRROR / "mmlu").parent
+
+
+@pytest.fixture
+def server():
+    scripted = ScriptedServer()
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def run(server):
+    """`sb.run` against the scripted server, with small defaults."""
+
+    def go(**settings):
+        defaults = {"system": "io", "task": Riddles, "backbone": "scripted", "base_url": server.url, "seeds": 1}
+        return sb.run(**defaults | settings)
+
+    return go
+
+
+def bench(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def timeless(results="results"):
+    """The records, times apart."""
+    return sb.load(results).drop(columns="seconds").fillna("").to_dict("records")
+
+
+def only(name, results="results"):
+    [path] = Path(results).rglob(name)
+    return path
+
+
+def read_json(name, results="results"):
+    return json.loads(only(name, results).read_text())
+
+
+def save_tiny_model(folder, architecture="Llama", **config):
+    """A random model that knows the riddles' words and the swarm's edges."""
+    import tokenizers
+    import torch
+    import transformers
+
+    words = ["?", "END", "A", "red", "blue", "riddle", "number", "Edges:", "Score:", "none"]
+    words += [f"{parent}>{child}" for parent, child in Swarm(Shape()).candidates]
+    vocabulary = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
+    vocabulary.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    template = "{% for message in messages %}{{ message.content }} {% endfor %}Score:"
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=vocabulary, eos_token="END", chat_template=template
+    )
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
+    sizes |= {"num_key_value_heads": 2, "vocab_size": len(words), "max_position_embeddings": 256, "eos_token_id": 1}
+    torch.manual_seed(0)
+    configuration = getattr(transformers, f"{architecture}Config")(**sizes | {"initializer_range": 0.1} | config)
+    transformers.AutoModelForCausalLM.from_config(configuration).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"))

@@ -1,0 +1,155 @@
+"""The ranking loss, the selector, and DynaSwarm as a whole."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import swarmboard as sb
+from swarmboard.harness.contracts import System
+from swarmboard.harness.models.workbench import Workbench
+from swarmboard.systems.ranking import ranking_loss, ranks
+from swarmboard.systems.selection import Example, Tuning
+from swarmboard.systems.selector_network import Network
+from swarmboard.systems.selector_training import train_selector
+from swarmboard.systems.swarm.graph import Shape, Swarm
+
+from .conftest import only, read_json, timeless
+from .planted import SMALL_SWARM, planted_model
+
+
+@pytest.mark.parametrize(
+    ("scores", "predicted", "order", "weighted", "unweighted"),
+    [
+        ([0.9, 0.2, 0.5, 0.7], [0.8, 0.1, 0.4, 0.6], [4, 1, 2, 3], 0.939591, 3.666001),
+        ([0.9, 0.2, 0.5, 0.7], [0.1, 0.8, 0.6, 0.4], [4, 1, 2, 3], 1.347034, 4.724683),
+        ([1, 0, 1, 0], [0.7, 0.4, 0.2, 0.6], [3, 1, 4, 2], 0.906074, 2.909906),
+    ],
+)
+def test_the_loss_on_worked_examples(scores, predicted, order, weighted, unweighted):
+    predicted = torch.tensor(predicted, dtype=torch.float64)
+    assert ranks(scores) == order
+    assert ranking_loss(scores, predicted).item() == pytest.approx(weighted, abs=1e-6)
+    assert ranking_loss(scores, predicted, "equal").item() == pytest.approx(unweighted, abs=1e-6)
+
+
+def test_the_loss_switches():
+    predicted = torch.tensor([0.7, 0.4, 0.2, 0.6])
+    assert ranking_loss([1, 0, 1, 0], predicted, ties="average").item() == pytest.approx(0.820518, abs=1e-6)
+    assert ranking_loss([1, 1, 1, 1], predicted).item() == 0
+    # Counted from the best, the winner has rank 1 and the losers 4, 3 and 2.
+    weights = sum(1 - rank**-0.5 for rank in (2, 3, 4))
+    assert ranking_loss([0, 0, 0, 1], torch.zeros(4), "top").item() == pytest.approx(weights * 0.693147, abs=1e-5)
+
+
+def test_plain_descent_recovers_the_order():
+    random = torch.Generator().manual_seed(0)
+    for _ in range(10):
+        scores, logits = torch.rand(4, generator=random), torch.zeros(4, requires_grad=True)
+        for _ in range(100):
+            ranking_loss(scores.tolist(), logits.sigmoid()).backward()
+            logits = (logits - logits.grad).detach().requires_grad_()
+        assert logits.argsort().tolist() == scores.argsort().tolist()
+
+
+def test_padding_changes_no_score_and_every_linear_layer_has_lora(tiny_model):
+    network, graphs = Network(Tuning(tiny_model)), ["none", "R>T1 T1>G1 G2>OUT R>OUT"]
+    network.load({name: torch.randn_like(value) / 10 for name, value in network.initial(0).items()})
+    alone = [network.score("A red riddle", [graph])[0] for graph in graphs]
+    assert network.score("A red riddle", graphs) == pytest.approx(alone, abs=1e-5)
+    assert abs(alone[0] - alone[1]) > 1e-3
+    assert [value.shape[0] for name, value in network.trainable.items() if "lora_A" in name] == [16] * 2 * 7
+
+
+def test_an_interrupted_selector_resumes_to_the_same_weights(tiny_model, tmp_path):
+    examples = [Example("A red riddle", [1, 0]), Example("A blue riddle", [0, 1])]
+    steps = []
+
+    def train(name, fail_at=None):
+        def advance():
+            steps.append(name)
+            if steps.count(name) == fail_at:
+                raise KeyboardInterrupt
+
+        tuning = Tuning(tiny_model, epochs=4, selector_lr=1e-3)
+        return train_selector(Workbench(), tuning, ["R>T1", "none"], examples, examples, 0, tmp_path / name, advance)
+
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", fail_at=5)
+    assert train("broken") == train("whole")
+    assert (steps.count("broken"), steps.count("whole")) == (9, 8)
+
+
+@pytest.fixture
+def options(server, tiny_model):
+    server.script = planted_model
+    search = {"steps": 4, "checkpoint_every": 1, "theta": 0.25, "k": 4, **SMALL_SWARM}
+    return search | {"selector": tiny_model, "epochs": 8, "selector_lr": 2e-3}
+
+
+def test_the_selector_beats_every_fixed_graph_on_unseen_items(run, options):
+    board = run(system="dynaswarm", set=options)
+    learned = read_json("seed-0-fold-0.json")["artifact"]
+
+    async def fixed(problem, model, index: int = 0):
+        graph = tuple(map(tuple, learned["graphs"][index]))
+        return await Swarm(Shape(**SMALL_SWARM)).run(graph, problem, model)
+
+    each = run(system=System("fixed", fixed), set={"index": [0, 1, 2, 3]}, out="fixed")
+    assert (len(each), each["median"].max(), board["median"][0]) == (4, 0.5, 1)
+    records = sb.load()
+    assert set(records["chosen_by"]) == {"selector"}
+    assert records["graph"].nunique() > 1
+    assert read_json("run.json")["tuned_models"]["selector"]["id"] == Path(options["selector"]).name
+
+
+def test_what_is_trained_is_kept_and_lost_weights_are_trained_again_from_the_tape(run, options):
+    options |= {"epochs": 1}
+    run(system="dynaswarm", set=options, limit=2, no_cache=True)
+    weights = only("selector.safetensors")
+    stamp, content = weights.stat().st_mtime_ns, weights.read_bytes()
+    run(system="dynaswarm", set=options, limit=3, no_cache=True)
+    assert weights.stat().st_mtime_ns == stamp
+    before = timeless()
+    shutil.rmtree(only("local"))
+    only("records.jsonl").unlink()
+    assert run(system="dynaswarm", set=options, limit=3, no_cache=True).attrs["spent"]["calls"] == 0
+    assert (weights.read_bytes(), timeless()) == (content, before)
+
+
+def test_each_seed_has_its_own_training(run, options):
+    run(system="dynaswarm", set=options | {"epochs": 1}, limit=1, seeds=2)
+    assert (
+        read_json("seed-0-fold-0.json")["artifact"]["graphs"] != read_json("seed-1-fold-0.json")["artifact"]["graphs"]
+    )
+
+
+def test_when_all_graphs_tie_the_cheapest_on_dev_is_used_and_the_user_is_told(run, server, options, capsys):
+    server.script = lambda body: "Answer: 1"
+    run(system="dynaswarm", set=options, limit=1)
+    learned = read_json("seed-0-fold-0.json")["artifact"]
+    candidates = learned["findings"]["candidates"]
+    assert (learned["selector"], learned["tied_items"]) == (None, 24)
+    assert learned["graphs"][sb.load()["graph"][0]] == min(candidates, key=lambda each: each["dev_tokens"])["graph"]
+    assert "tie on every training item" in capsys.readouterr().err
+    assert "chosen_by dev (1x)" in only("leaderboard.md").read_text()
+
+
+def test_too_few_distinct_graphs_give_a_smaller_k(run, options, capsys):
+    run(system="dynaswarm", set=options | {"theta": 1e-9}, limit=1)
+    assert read_json("seed-0-fold-0.json")["artifact"]["graphs"] == [[]]
+    assert "only 1 distinct graph" in capsys.readouterr().err
+
+
+def test_falling_back_uses_the_best_fixed_graph_only_where_it_won_on_dev(run, options):
+    for fall_back in (False, True):
+        # Untrained, the selector picks one graph at random, which may be worse than the best on dev.
+        run(
+            system="dynaswarm",
+            set=options | {"selector_lr": 1e-12, "epochs": 1, "fall_back": fall_back},
+            out=str(fall_back),
+        )
+    learned = read_json("seed-0-fold-0.json", "True")["artifact"]
+    assert learned["selector"]["epochs"][0]["dev_score"] < 0.5
+    assert (set(sb.load("False")["chosen_by"]), set(sb.load("True")["chosen_by"])) == ({"selector"}, {"dev"})

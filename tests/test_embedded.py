@@ -1,0 +1,134 @@
+"""The embedded engine, against transformers' plain `generate`."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+import transformers
+
+import swarmboard as sb
+from swarmboard.harness.models import generation
+from swarmboard.harness.models.embedded import EmbeddedEngine
+from swarmboard.harness.models.hardware import GB, Hardware
+from swarmboard.harness.models.presets import preset_for
+from swarmboard.harness.models.requests import Request
+from swarmboard.harness.models.weights import locate
+from swarmboard.harness.models.workbench import Workbench
+
+from .conftest import read_json, save_tiny_model
+from .planted import Riddles
+
+PROMPTS = ["A red riddle", "A blue riddle number none R>T1 A red riddle number", "none"]
+
+
+def request(prompt, temperature=0, max_tokens=20, **fields):
+    return Request(({"role": "user", "content": prompt},), temperature, max_tokens, **fields)
+
+
+def complete(model, *requests, concurrency=64):
+    async def main():
+        slots = asyncio.Semaphore(concurrency)
+        with closing(Workbench()) as workbench:
+            engine = EmbeddedEngine(locate(model), preset_for(model), Hardware("cpu", "float32", 16 * GB), 0, workbench)
+
+            async def send(each):
+                async with slots:
+                    return await engine.complete(each)
+
+            return await asyncio.gather(*map(send, requests))
+
+    return asyncio.run(main())
+
+
+def texts(completions):
+    return [completion.text for completion in completions]
+
+
+def assert_as_plain_generate(model, requests, **settings):
+    folder = locate(model).fetch()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
+    for each, completion in zip(requests, complete(model, *requests, **settings), strict=True):
+        inputs = tokenizer.apply_chat_template(list(each.messages), add_generation_prompt=True, return_tensors="pt")
+        length = inputs["input_ids"].shape[1]
+        output = plain.generate(**inputs, max_new_tokens=each.max_tokens, do_sample=False)[0, length:]
+        assert completion.text == tokenizer.decode(output, skip_special_tokens=True)
+        assert (completion.prompt_tokens, completion.completion_tokens) == (length, len(output))
+        assert completion.finish == ("stop" if output[-1] == tokenizer.eos_token_id else "length")
+
+
+def test_a_real_models_batched_text_and_counts_are_those_of_plain_generate():
+    prompts = {
+        "What is 2 + 2? Reply with the number.": 20,
+        "Write a Python function that reverses a list.": 19,
+        "Hi": 3,
+    }
+    assert_as_plain_generate("smollm2-135m", [request(text, max_tokens=n) for text, n in prompts.items()])
+
+
+@pytest.mark.parametrize(
+    ("architecture", "config"), [("Llama", {"attention_bias": True}), ("Mistral", {"sliding_window": 4})]
+)
+def test_rows_that_join_a_running_batch_get_the_same_text(tmp_path, architecture, config):
+    requests = [request(prompt, max_tokens=limit) for limit in (3, 30, 11) for prompt in PROMPTS]
+    assert_as_plain_generate(save_tiny_model(tmp_path, architecture, **config), requests, concurrency=4)
+
+
+def test_concurrent_requests_share_a_batch_as_far_as_memory_allows(tiny_model, monkeypatch):
+    sizes, advance = [], generation.Generator.advance
+    monkeypatch.setattr(
+        generation.Generator, "advance", lambda self, rows: sizes.append(len(rows)) or advance(self, rows)
+    )
+    roomy = complete(tiny_model, *map(request, PROMPTS))
+    assert sizes[0] == 3
+    sizes.clear()
+    monkeypatch.setattr(generation, "CPU_BATCH_MEMORY", 1)
+    assert texts(complete(tiny_model, *map(request, PROMPTS))) == texts(roomy)
+    assert set(sizes) == {1}
+
+
+def test_a_seed_gives_the_same_text_alone_and_in_any_batch(tiny_model):
+    draws = [request(PROMPTS[0], temperature=1, seed=seed) for seed in range(4)]
+    together = texts(complete(tiny_model, request(PROMPTS[1]), *draws))[1:]
+    assert together == texts(complete(tiny_model, *draws, concurrency=1))
+    assert len(set(together)) == 4
+
+
+@pytest.mark.parametrize("extra", [{"top_k": 1}, {"top_p": 1e-6}])
+def test_sampling_fields_apply_to_their_own_row(tiny_model, extra):
+    narrow, wide = (request(PROMPTS[0], temperature=1, seed=1, extra=fields) for fields in (extra, {}))
+    greedy, narrow, wide = texts(complete(tiny_model, request(PROMPTS[0]), narrow, wide))
+    assert greedy == narrow != wide
+
+
+def test_a_stop_string_ends_its_own_row_only(tiny_model):
+    draw = {"prompt": PROMPTS[0], "temperature": 1, "seed": 0}
+    words = complete(tiny_model, request(**draw))[0].text.split()
+    stopped, free = complete(tiny_model, request(**draw, stop=(" ".join(words[3:5]),)), request(**draw))
+    assert (stopped.text.split(), stopped.finish, stopped.completion_tokens) == (words[:5], "stop", 5)
+    assert free.text.split() == words
+
+
+def test_the_context_limits_the_prompt_and_the_output(tiny_model):
+    over, tight = complete(tiny_model, request("red " * 300), request("red " * 253))
+    assert (over.finish, tight.finish, tight.completion_tokens) == ("overflow", "length", 2)
+
+
+def test_a_folder_runs_end_to_end_and_is_its_own_selector(tiny_model):
+    options = {"steps": 1, "batch": 1, "train_items": 1, "dev_items": 1, "k": 2, "tree_depth": 1}
+    board = sb.run(
+        system="io,dynaswarm", task=Riddles, backbone=tiny_model, seeds=1, limit=2, max_tokens=4, set=options
+    )
+    assert board["complete"].all()
+    manifest = read_json("run.json", board.set_index("system")["folder"]["dynaswarm"])
+    assert (manifest["model"]["engine"], manifest["options"]["selector"]) == ("transformers", tiny_model)
+
+
+def test_an_engine_fault_is_no_score(tiny_model, monkeypatch):
+    def fail(self, rows):
+        raise MemoryError
+
+    monkeypatch.setattr(generation.Generator, "advance", fail)
+    with pytest.raises(sb.Incomplete, match="MemoryError"):
+        sb.run(system="io", task=Riddles, backbone=tiny_model)
+    assert sb.load().empty

@@ -1,0 +1,100 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import swarmboard as sb
+from swarmboard.harness.contracts import System
+from swarmboard.harness.summary import wilson_interval
+
+from .conftest import bench, only, read_json
+from .scripted import error, prompt_of
+
+
+async def repeat(problem, model, times: int = 1):
+    return [await model.ask(problem.prompt) for _ in range(times)][-1]
+
+
+async def silent(problem, model):
+    return "Answer: 2"
+
+
+def board():
+    assert bench("leaderboard").exit_code == 0
+    return Path("leaderboards/leaderboard.md").read_text()
+
+
+def column(name):
+    lines = [
+        [cell.strip() for cell in re.split(r"(?<!\\)\|", line)] for line in board().splitlines() if line[:2] == "| "
+    ]
+    return {cells[1]: cells[lines[0].index(name)] for cells in lines[1:]}
+
+
+def test_rows_are_ranked_and_token_cost_is_relative_to_the_cheapest(run):
+    run(system=[System("repeat", repeat), System("silent", silent)], set={"times": "3,1"})
+    assert list(column("Token cost").items()) == [("repeat", "1.00"), ("repeat (times=3)", "3.00"), ("silent", "-")]
+    assert list(column("Median").values()) == ["1.000", "1.000", "0.000"]
+
+
+def test_the_score_is_the_median_over_seeds(run):
+    run(seeds=3, limit=4)
+    records = [json.loads(line) for line in only("records.jsonl").read_text().splitlines()]
+    for record in records:
+        record["score"] = int(int(record["item"]) - 40 < {0: 4, 1: 0, 2: 1}[record["seed"]])
+    only("records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records + records[:1]))
+    [row] = json.loads(bench("leaderboard", "--json").stdout)["runs"]
+    assert (row["per_seed"], row["median"], row["records"]) == ([1, 0, 0.25], 0.25, 12)
+
+
+def test_the_interval_is_wilsons():
+    assert wilson_interval(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
+    assert wilson_interval(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
+
+
+def test_rows_with_other_items_or_data_never_share_a_table(run):
+    run(limit=2)
+    run(system="cot", limit=3)
+    run(system=System("silent", silent), limit=2, set={"colours": "green"})
+    assert board().count("## riddles on scripted") == 3
+
+
+def test_an_incomplete_run_is_listed_and_not_ranked(run, server):
+    server.script = lambda body: error(500) if "41" in prompt_of(body) else "Answer: 1"
+    with pytest.raises(sb.Incomplete):
+        run(limit=3)
+    assert "Median" not in board()
+    assert list(column("Records").values()) == ["2/3"]
+
+
+def test_a_row_shows_its_newest_complete_run(run):
+    run(limit=1)
+    older = Path(shutil.copytree(only("run.json").parent, "results/older"))
+    manifest = json.loads((older / "run.json").read_text()) | {"started": "2001"}
+    (older / "run.json").write_text(json.dumps(manifest))
+    (older / "records.jsonl").write_text((older / "records.jsonl").read_text().replace('"score": 1.0', '"score": 0'))
+    assert column("Median") == {"io": "1.000"}
+    assert "1 older run" in board()
+
+
+def test_names_stay_text(run):
+    run(system=System("a|b <i> _c_ `d`\n# e", silent))
+    assert list(column("Median")) == [r"a\|b \<i\> \_c\_ \`d\` # e"]
+
+
+def test_subtasks_and_further_metrics_are_shown(run, server, mirror):
+    server.script = lambda body: "Answer: True\nh1. agend"
+    run(task="bbh,crosswords", limit=27)
+    assert len(read_json("summary.json", "results/bbh")["groups"]) == 27
+    assert read_json("summary.json", "results/crosswords")["metrics"]["letter"] > 0
+    assert all(part in board() for part in ("| boolean_expressions ", " Letter |", " Game |"))
+
+
+def test_no_runs_or_a_newer_format_exit_2(run):
+    assert "no runs" in bench("leaderboard").stderr
+    run(limit=1)
+    only("run.json").write_text('{"format_version": 2}')
+    result = bench("leaderboard")
+    assert (result.exit_code, "format 2" in result.stderr) == (2, True)

@@ -1,0 +1,251 @@
+"""Run folders, resume, the cache, and the costs."""
+
+import asyncio
+import gzip
+import json
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from random import Random
+
+import pytest
+from filelock import FileLock
+
+import swarmboard as sb
+from swarmboard.harness.contracts import System
+from swarmboard.harness.hashing import derive_seed
+from swarmboard.harness.registry import find_task
+
+from .conftest import only, read_json, timeless
+from .planted import SMALL_SWARM, Riddles
+from .scripted import ScriptedServer, prompt_of
+
+SHORT = {"steps": 2, "batch": 2, "train_items": 3, "dev_items": 2, **SMALL_SWARM}
+
+
+def varied(body):
+    """Replies that depend on the prompt and seed, and that hold something for every task's parser."""
+    random = Random(derive_seed(body["messages"], body.get("seed")))
+    move = " + ".join(prompt_of(body).rpartition("left:")[2].split()[:2])
+    return random.choice(
+        [
+            f"Answer: {random.randrange(3)}",
+            f"Answer: {random.choice(['A', 'B', 'C', 'Yes', 'No'])}",
+            f"Answer: (1 + 2) * {random.randrange(9)} * 1",
+            f"h{random.randint(1, 5)}. {random.choice(['motor', 'salle', 'order'])} (high)\n{move} = 0",
+            f"```python\nreturn {random.randrange(2)}\n```",
+            random.choice(["sure", "likely", "impossible"]),
+        ]
+    )
+
+
+async def vote(problem, model, draws: int = 5):
+    return max(await model.sample(problem.prompt, draws))
+
+
+VOTE = System("vote", vote)
+
+
+def snapshot():
+    return {
+        path: (path.stat().st_mtime_ns, path.read_bytes()) for path in Path("results").rglob("*.*") if path.is_file()
+    }
+
+
+def test_a_run_folder_holds_the_documented_files_and_no_prompt_outside_local(run):
+    run(limit=3, seeds=2)
+    folder = only("run.json").parent
+    assert {path.name for path in folder.iterdir()} == {
+        "run.json",
+        "records.jsonl",
+        "summary.json",
+        "tape.jsonl.gz",
+        "local",
+    }
+    record = json.loads(only("records.jsonl").read_text().splitlines()[0])
+    assert record.keys() >= {"item", "seed", "status", "answer", "score", "calls", "depth", "prompt_tokens", "seconds"}
+    summary = read_json("summary.json")
+    assert (summary["complete"], summary["items"], summary["per_seed"], summary["median"]) == (True, 3, [1, 1], 1)
+    for path in folder.glob("*.*"):
+        assert b"riddle number" not in (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes())
+    assert b"riddle number 40" in gzip.decompress(only("traces.jsonl.gz").read_bytes())
+    assert (folder / "local" / ".gitignore").read_text() == "*\n"
+
+
+def test_a_complete_run_does_nothing(run, server):
+    run(limit=3, no_cache=True)
+    before, server.requests = snapshot(), []
+    run(limit=3, no_cache=True)
+    assert (snapshot(), server.requests) == (before, [])
+    assert not list(Path().rglob("*.sqlite"))
+
+
+def test_more_seeds_or_items_reuse_what_is_done_and_fewer_lose_nothing(run, server):
+    run(system=VOTE, limit=2, no_cache=True)
+    assert run(system=VOTE, limit=3, seeds=2, no_cache=True).attrs["spent"]["calls"] == 5 * (6 - 2)
+    assert run(system=VOTE, limit=1)["items"][0] == 1
+    assert (read_json("summary.json")["items"], len(sb.load())) == (3, 6)
+
+
+def test_only_an_unchanged_request_to_the_same_model_comes_from_the_cache(run, server):
+    server.models = [{"id": "scripted"}, {"id": "other"}]
+    changes = [{}, {"backbone": "other"}, {"max_tokens": 7}, {"request": {"temperature": 0.5}}, {"model_tag": "v2"}]
+    assert [run(limit=1, **change).attrs["spent"]["calls"] for change in changes] == [1] * 5
+    assert len(list(Path("results").rglob("run.json"))) == 5
+    moved = ScriptedServer()
+    moved.models = server.models
+    assert [run(limit=1, out="again", base_url=moved.url, **c).attrs["spent"]["calls"] for c in changes] == [0] * 5
+    moved.close()
+
+
+def test_seeds_share_greedy_requests_and_each_is_charged(run, server):
+    board = run(limit=4, seeds=5, no_cache=True)
+    assert len(server.requests) == 4
+    assert board["prompt_tokens"][0] == server.usage["prompt_tokens"] / 4
+    assert sb.load()["prompt_tokens"].sum() == 5 * server.usage["prompt_tokens"]
+
+
+def test_token_counts_are_the_servers_own(run, server):
+    server.script = varied
+    board = run(system=VOTE, seeds=2)
+    assert sb.load()[["prompt_tokens", "completion_tokens"]].sum().to_dict() == server.usage
+    assert board.attrs["spent"] == {"calls": 200, **server.usage}
+
+
+def test_records_depend_on_neither_concurrency_nor_cache(run, server):
+    server.script = varied
+    settings = {"system": [VOTE, "gptswarm"], "seeds": 2, "limit": 4, "set": SHORT | {"tree_depth": 2, "theta": 0.3}}
+    run(**settings, out="serial", concurrency=1, no_cache=True)
+    run(**settings, out="wide", concurrency=64)
+    assert run(**settings, out="cached").attrs["spent"]["calls"] == 0
+    assert timeless("serial") == timeless("wide")
+    assert sb.load("cached").equals(sb.load("wide"))
+    trained = [sorted(path.read_text() for path in Path(out).rglob("seed-*.json")) for out in ("serial", "wide")]
+    assert trained[0] == trained[1] != []
+
+
+@pytest.mark.parametrize("name", ["crosswords", "game24", "mmlu", "bbh", "humaneval"])
+def test_changing_test_labels_changes_no_prompt_or_answer(run, server, tiny_model, request, name):
+    if name != "humaneval":
+        request.getfixturevalue("mirror")
+    original = find_task(name)
+
+    class Relabelled(original):
+        def __init__(self):
+            super().__init__(**({"fold": 0} if name == "humaneval" else {}))
+            wrong = {"crosswords": "Z" * 25, "game24": 25, "mmlu": "Z", "bbh": "(Z)", "humaneval": "pass"}[name]
+            self.labels |= dict.fromkeys(self.folds()[0].test, wrong)
+
+    server.script, seen = varied, []
+    options = SHORT | {"k": 2, "epochs": 1, "selector": tiny_model}
+    for out, task, extra in (("a", original, {"fold": 0} if name == "humaneval" else {}), ("b", Relabelled, {})):
+        server.requests = []
+        run(system="io,cot,gptswarm,dynaswarm", task=task, limit=3, set=options | extra, out=out, no_cache=True)
+        answers = sb.load(out).set_index(["system", "item"])["answer"].fillna("").to_dict()
+        seen.append((sorted(map(json.dumps, server.requests)), answers))
+    assert seen[0] == seen[1]
+    assert len(seen[0][1]) == 12
+    assert any(seen[0][1].values())
+    data = {json.loads(path.read_text())["fingerprints"]["data"] for path in Path().rglob("run.json")}
+    assert len(data) == 2
+
+
+def test_editing_a_system_or_a_module_that_it_imports_makes_a_new_run(run, tmp_path, monkeypatch):
+    Path("method.py").write_text("import wording\nasync def solve(problem, model):\n    return wording.REPLY\n")
+    Path("wording.py").write_text("REPLY = 'Answer: 1'\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    system = System("method", __import__("method").solve)
+    folders = []
+    for edited in ("unrelated.py", "unrelated.py", "method.py", "wording.py"):
+        with Path(edited).open("a") as file:
+            file.write("LIMIT = 1\n")
+        folders.append(run(system=system, limit=1)["folder"][0])
+    assert folders[0] == folders[1]
+    assert len(set(folders)) == 3
+
+
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 3), (signal.SIGINT, 3)])
+def test_an_interrupted_training_resumes_from_the_tape(server, how, code):
+    def command(out):
+        flags = f"--system gptswarm --task humaneval --backbone scripted --seeds 1 --limit 2 --no-cache --out {out}"
+        options = [f"--set={name}={value}" for name, value in (SHORT | {"fold": 0}).items()]
+        return [sys.executable, "-m", "swarmboard", "run", *flags.split(), *options, "--concurrency=2"]
+
+    server.script = varied
+    sb.run(system="gptswarm", task="humaneval", backbone="scripted", base_url=server.url, seeds=1, limit=2,
+           set=SHORT | {"fold": 0}, out="unbroken")  # fmt: skip
+    needed, server.requests, halfway = len(server.requests), [], threading.Event()
+
+    def stall(body):
+        if len(server.requests) >= needed // 2:
+            server.delay = 30
+            halfway.set()
+        return varied(body)
+
+    server.script = stall
+    child = subprocess.Popen([*command("results"), "--base-url", server.url], stderr=subprocess.PIPE, text=True)
+    assert halfway.wait(120)
+    child.send_signal(how)
+    complaint = child.communicate(timeout=25)[1]
+    assert (child.returncode, "Traceback" in complaint) == (code, False)
+    assert read_json("summary.json")["complete"] is False
+
+    server.script, server.delay = varied, 0
+    subprocess.run([*command("results"), "--base-url", server.url], check=True, capture_output=True)
+    assert timeless() == timeless("unbroken")
+    assert read_json("seed-0-fold-0.json") == read_json("seed-0-fold-0.json", "unbroken")
+    assert needed <= len(server.requests) <= needed + 4  # at most those in flight, and those just answered
+
+
+def test_a_torn_last_record_is_made_again_from_the_tape(run, server):
+    run(no_cache=True)
+    whole, path = sb.load(), only("records.jsonl")
+    path.write_bytes(path.read_bytes()[:-30])
+    assert run(no_cache=True).attrs["spent"]["calls"] == 0
+    assert sb.load().equals(whole)
+
+
+def test_two_commands_never_share_a_run_folder(run):
+    run(limit=1)
+    with FileLock(only("local") / "lock"), pytest.raises(sb.BadInput, match="Another command"):
+        run(limit=2)
+
+
+def test_a_systems_exception_is_shown_with_its_item(run):
+    async def broken(problem, model):
+        return {}[problem.id]
+
+    with pytest.raises(sb.SystemCrash, match=r"(?s)item 40, seed 0.*Traceback.*KeyError"):
+        run(system=System("broken", broken))
+
+
+def test_training_cannot_score_a_test_item(run):
+    async def fit(training):
+        await training.trials([(vote, Riddles().problems["59"])])
+
+    with pytest.raises(sb.SystemCrash, match="not in the train or dev split"):
+        run(system=System("peeker", vote, fit))
+
+
+def test_a_learner_is_not_tested_on_its_training_items(run, mirror):
+    with pytest.raises(sb.BadInput, match="holds the items that gptswarm learns from"):
+        run(system="gptswarm", task="game24", split="full")
+
+
+def test_run_works_inside_a_running_loop(run):
+    async def notebook():
+        return run(limit=1)
+
+    assert asyncio.run(notebook())["median"][0] == 1
+
+
+def test_an_untrained_system_on_a_server_never_imports_torch(server):
+    code = f"""
+import sys, swarmboard as sb
+from swarmboard.harness.catalogue import catalogue
+catalogue()
+sb.run(system="io,cot", task="humaneval", backbone="scripted", base_url="{server.url}", limit=1)
+sys.exit("torch" in sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
