@@ -1,11 +1,7 @@
 """What `bench run` does, for the command line and for Python."""
 
-import asyncio
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from swarmboard.harness.config import Settings, configure
 from swarmboard.harness.errors import Incomplete, say
@@ -19,8 +15,6 @@ from swarmboard.report.markdown import FILE, render
 
 if TYPE_CHECKING:
     import pandas as pd
-
-T = TypeVar("T")
 
 
 def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
@@ -54,35 +48,12 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
 
 def run_settings(settings: Settings) -> tuple[Board, Spent]:
     spent = Spent()
-
-    async def work() -> list[Run]:
-        jobs = await make_plan(settings)
-        await execute(jobs, use_cache=not settings.no_cache, spent=spent)
-        return [Run(job.folder, job.manifest) for job in jobs]
-
     try:
-        board = make_board(_to_completion(work()))
+        jobs = make_plan(settings)
+        execute(jobs, use_cache=not settings.no_cache, spent=spent)
     except Incomplete as error:
         raise Incomplete(f"{error} What is done is saved: run the same command again to resume.") from error
+    board = make_board(Run(job.folder, job.manifest) for job in jobs)
     write_atomically(settings.out / FILE, render(board))
     say(f"Spent {spent.tokens:,} tokens in {spent.calls:,} calls. This board is in {settings.out / FILE}.")
     return board, spent
-
-
-def _to_completion(work: Coroutine[Any, Any, T]) -> T:
-    """On a loop and thread of its own, so that it works inside a notebook's loop and an interrupt can clean up."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
-
-    def drive() -> T:
-        with asyncio.Runner(loop_factory=lambda: loop):
-            return loop.run_until_complete(task)
-
-    with ThreadPoolExecutor(1, "swarmboard") as thread:
-        outcome = thread.submit(drive)
-        try:
-            return outcome.result()
-        except KeyboardInterrupt:
-            with suppress(RuntimeError):  # the loop has just ended
-                loop.call_soon_threadsafe(task.cancel)
-            raise

@@ -1,6 +1,5 @@
 """Which engine and selector a machine gets, and what it is told when the model cannot be had."""
 
-import asyncio
 import os
 import subprocess
 import sys
@@ -31,7 +30,7 @@ def resolve(monkeypatch):
         monkeypatch.setattr(
             backbones, "locate", lambda n: go.located.append(n) or Weights(n, "r", preset_for(n).parameters, None)
         )
-        return asyncio.run(backbones.resolve(name, Settings(**settings), ["auto"]))
+        return backbones.resolve(name, Settings(**settings), ["auto"])
 
     go.located = []
     return go

@@ -72,6 +72,7 @@ def test_time_left_counts_training(monkeypatch):
         ("", "Name a suite, or a --system"),
         ("--system dynaswam", "Did you mean 'dynaswarm'"),
         ("--system io --task mmul", "Did you mean 'mmlu'"),
+        ("--system io --backbone scripted --limit -1", "greater than 0"),
         ("--system io --seeds 0", "--seeds 0"),
         ("--system io --split dev", "folds rotate"),
         ("--system io --split val", "'test', 'dev' or 'full'"),
@@ -94,6 +95,10 @@ def test_bad_input_exits_2_with_one_message_and_no_request(server, text, message
     assert (result.exit_code, result.stdout, server.requests) == (2, "", [])
     assert message in result.stderr
     assert not Path("results").exists()
+
+
+def test_an_empty_list_of_tasks_does_not_mean_all():
+    assert "names nothing" in bench("run", "--system", "io", "--task", "").stderr
 
 
 def test_a_suite_runs_and_flags_override_it(server):

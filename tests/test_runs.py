@@ -1,6 +1,7 @@
 """Run folders, resume, the cache, and the costs."""
 
 import asyncio
+import errno
 import gzip
 import json
 import signal
@@ -16,6 +17,7 @@ from filelock import FileLock
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 from swarmboard.harness.hashing import derive_seed
+from swarmboard.harness.journal import Journal
 from swarmboard.harness.registry import find_task
 
 from .conftest import only, read_json, timeless
@@ -215,10 +217,20 @@ def test_two_commands_never_share_a_run_folder(run):
 
 def test_a_systems_exception_is_shown_with_its_item(run):
     async def broken(problem, model):
-        return {}[problem.id]
+        return Path(problem.id).read_text()
 
-    with pytest.raises(sb.SystemCrash, match=r"(?s)item 40, seed 0.*Traceback.*KeyError"):
+    with pytest.raises(sb.SystemCrash, match=r"(?s)item 40, seed 0.*Traceback.*FileNotFoundError"):
         run(system=System("broken", broken))
+
+
+def test_a_full_disk_is_no_score_and_no_fault_of_the_system(run, monkeypatch):
+    def full(self, entry):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(sb.Incomplete, match="No space left"):
+        patch.setattr(Journal, "append", full)
+        run(limit=2)
+    assert run(limit=2)["median"][0] == 1
 
 
 def test_training_cannot_score_a_test_item(run):

@@ -146,6 +146,17 @@ def test_the_key_is_sent_and_written_nowhere(run, server, monkeypatch):
     assert not [path for path in Path().rglob("*") if path.is_file() and b"sk-secret" in path.read_bytes()]
 
 
+def test_only_https_goes_through_the_proxy(run, server, monkeypatch):
+    proxy = ScriptedServer()  # it refuses to tunnel, with a status that a direct connection could not give
+    for name in ("https_proxy", "http_proxy"):
+        monkeypatch.setenv(name, proxy.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    assert run(limit=1)["median"][0] == 1
+    with pytest.raises(sb.BadInput, match="404"):
+        run(base_url=server.url.replace("http:", "https:"))
+    proxy.close()
+
+
 def test_a_dead_address_is_named_before_anything_is_written(run, server):
     server.close()
     with pytest.raises(sb.BadInput, match="No server answers at"):

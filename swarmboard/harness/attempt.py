@@ -1,5 +1,6 @@
 """One solver on one problem: solved, metered and graded. Training trials and test items both come through here."""
 
+import errno
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,9 +27,10 @@ def blamed_on(place: str) -> Iterator[None]:
     """Turns a system's own exception into the message that shows it."""
     try:
         yield
-    except (Failure, OSError):
-        raise
     except Exception as error:
+        disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if isinstance(error, Failure) or disk_is_full:
+            raise
         raise SystemCrash(f"{place}:\n{traceback.format_exc().rstrip()}") from error
 
 

@@ -27,6 +27,8 @@ def _names(value: Any) -> list[Any]:
     names: list[Any] = []
     for entry in _listed(value):
         names += filter(None, map(str.strip, str(entry).split(","))) if isinstance(entry, str | Path) else [entry]
+    if not names:  # as from an unset shell variable, which must not mean "all"
+        raise ValueError("it names nothing")
     return [name for index, name in enumerate(names) if name not in names[:index]]
 
 

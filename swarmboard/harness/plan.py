@@ -63,13 +63,13 @@ def select(settings: Settings) -> Selection:
     )
 
 
-async def make_plan(settings: Settings) -> list[Job]:
+def make_plan(settings: Settings) -> list[Job]:
     if not settings.system:
         raise BadInput(f"Name a suite, or a --system: {', '.join(SYSTEMS)}.")
     selection = select(settings)
     if not settings.backbone:
         raise BadInput("Name a --backbone: a preset from `bench list`, a Hugging Face id, a folder or a served model.")
-    backbones = [await resolve(name, settings, selection.to_tune) for name in settings.backbone]
+    backbones = [resolve(name, settings, selection.to_tune) for name in settings.backbone]
     jobs = {}
     for task_type, task_options in selection.tasks:
         task = task_type(**options.arguments(task_type, task_options))

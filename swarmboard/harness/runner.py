@@ -12,6 +12,7 @@ from swarmboard.harness.contracts import Problem, Solver
 from swarmboard.harness.errors import Incomplete, Unanswered, say
 from swarmboard.harness.folder import RunFolder, open_folder
 from swarmboard.harness.hashing import digest
+from swarmboard.harness.loop import to_completion
 from swarmboard.harness.models.backbones import Backbone
 from swarmboard.harness.models.dispatch import Channel, Dispatcher, Spent
 from swarmboard.harness.models.handle import Model
@@ -101,7 +102,7 @@ class Runner:
         return await attempt(solver, problem, job.task, seed, channel, job.system.name)
 
 
-async def execute(jobs: Sequence[Job], *, use_cache: bool, spent: Spent) -> None:
+def execute(jobs: Sequence[Job], *, use_cache: bool, spent: Spent) -> None:
     """Backbones take turns, because a machine seldom holds two."""
     try:
         with ExitStack() as stack:
@@ -112,18 +113,22 @@ async def execute(jobs: Sequence[Job], *, use_cache: bool, spent: Spent) -> None
                 work = Work(job, stack.enter_context(open_folder(job.folder, job.manifest)), _name(job, jobs))
                 if work.units:
                     by_backbone[job.backbone.name].append(work)
-            failures = [await _run_backbone(works, cache, spent) for works in by_backbone.values()]
+            failures = [_run_backbone(works, cache, spent) for works in by_backbone.values()]
     except OSError as error:
         raise Incomplete(f"{error}.") from error
     for failure in filter(None, failures):
         raise Incomplete(f"Some items are left to do. {failure}")
 
 
-async def _run_backbone(works: Sequence[Work], cache: Store, spent: Spent) -> Unanswered | None:
+def _run_backbone(works: Sequence[Work], cache: Store, spent: Spent) -> Unanswered | None:
     backbone = works[0].job.backbone
     chosen = {f"{role} {work.job.manifest.options[role]}" for work in works for role in work.job.manifest.tuned_models}
     say(f"{backbone.name}: {', '.join([backbone.engine, *sorted(chosen)])}, {len(works)} run(s) to do.")
-    backbone.download()
+    backbone.download()  # outside the loop, where Ctrl-C can stop it
+    return to_completion(_serve(backbone, works, cache, spent))
+
+
+async def _serve(backbone: Backbone, works: Sequence[Work], cache: Store, spent: Spent) -> Unanswered | None:
     async with AsyncExitStack() as stack:
         workbench = stack.enter_context(closing(Workbench()))
         dispatcher = Dispatcher(backbone.open(workbench), cache, backbone.concurrency, spent)

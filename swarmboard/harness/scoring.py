@@ -14,6 +14,7 @@ from swarmboard.harness.models.requests import split_reasoning
 
 REPLIES_LIMIT_MB = 512
 AT_ONCE = 64
+FORM = 'Write one JSON object a line, as {"item": ..., "output": ...}.'
 
 
 def score_file(task: Task, path: Path) -> list[dict[str, Any]]:
@@ -40,8 +41,10 @@ def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
         try:
             entry = {key.strip().lower(): value for key, value in json.loads(line).items()}
             item, output = str(entry["item"]).strip().lower(), entry["output"]
+        except json.JSONDecodeError as error:
+            raise BadInput(f"{place}, column {error.colno}: not JSON ({error.msg}). {FORM}") from None
         except (ValueError, AttributeError, RecursionError):
-            raise BadInput(f'{place}: expected one JSON object a line, as {{"item": ..., "output": ...}}.') from None
+            raise BadInput(f"{place}: not an object. {FORM}") from None
         except KeyError as error:
             raise BadInput(f"{place}: {error} is missing.") from None
         # Other tools name MMLU's test items without their split, and pandas writes row 900 as 900.0.

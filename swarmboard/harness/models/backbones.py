@@ -7,6 +7,7 @@ from typing import Any
 
 from swarmboard.harness.config import Settings
 from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.loop import to_completion
 from swarmboard.harness.models import hardware, vllm
 from swarmboard.harness.models.embedded import REQUEST_FIELDS, EmbeddedEngine
 from swarmboard.harness.models.presets import PRESETS, Decoding, Preset, preset_for
@@ -41,14 +42,14 @@ class Backbone:
                 weights.download()
 
 
-async def resolve(name: str, settings: Settings, to_tune: Sequence[str]) -> Backbone:
+def resolve(name: str, settings: Settings, to_tune: Sequence[str]) -> Backbone:
     """Fails within seconds, and before any download, if the model cannot be had or held."""
     preset = preset_for(name)
     name = name.lower() if name.lower() in PRESETS else name
     if preset.url and not settings.base_url and not os.environ.get("OPENAI_API_KEY"):
         raise BadInput(f"{name} is served by OpenAI. Set OPENAI_API_KEY, or name another server with --base-url.")
     if urls := settings.base_url or ([preset.url] if preset.url else []):
-        return await _served(name, preset, urls, settings, to_tune)
+        return _served(name, preset, urls, settings, to_tune)
     return _local(name, preset, settings, to_tune)
 
 
@@ -58,11 +59,11 @@ def weights_needed(settings: Settings, to_tune: Sequence[str]) -> list[Weights]:
     return list(dict.fromkeys(locate(SMALL_MODEL if name == "auto" else name) for name in (*local, *to_tune)))
 
 
-async def _served(name: str, preset: Preset, urls: list[str], settings: Settings, to_tune: Sequence[str]) -> Backbone:
+def _served(name: str, preset: Preset, urls: list[str], settings: Settings, to_tune: Sequence[str]) -> Backbone:
     if settings.engine != "auto" or settings.engine_arg:
         raise BadInput(f"--engine and --engine-arg are for models that we run, but {name} is on a server.")
     key = os.environ.get("OPENAI_API_KEY", "").strip() or None
-    served = [_identify(name, preset, url, await list_models(url, key)) for url in urls]
+    served = [_identify(name, preset, url, to_completion(list_models(url, key))) for url in urls]
     if any(other != served[0] for other in served):
         raise BadInput(f"The servers {', '.join(urls)} do not serve the same model: {served}.")
     timeout = settings.timeout or preset.timeout

@@ -1,8 +1,10 @@
 """The way of a request: the run's tape, the cache, an equal request in flight, and only then the engine."""
 
 import asyncio
+import sqlite3
 from dataclasses import dataclass
 
+from swarmboard.harness.errors import Incomplete
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Engine, Request
@@ -72,4 +74,7 @@ class Channel:
 
     async def complete(self, request: Request) -> Completion:
         key = digest(self.model, vars(request))
-        return await self.tape.replay_or(key, lambda: self.dispatcher.complete(key, request))
+        try:
+            return await self.tape.replay_or(key, lambda: self.dispatcher.complete(key, request))
+        except (OSError, sqlite3.Error) as error:
+            raise Incomplete(f"The tape or the reply cache cannot be used: {error}.") from error

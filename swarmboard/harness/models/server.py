@@ -6,6 +6,8 @@ import random
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -18,8 +20,11 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
 CONNECT_TIMEOUT = 10
 
 
-def _session(key: str | None, timeout: float) -> aiohttp.ClientSession:
+def _session(url: str, key: str | None, timeout: float) -> aiohttp.ClientSession:
+    # HTTPS_PROXY is for reaching a vendor from a cluster. A plain-HTTP server is the user's own, and is never proxied.
+    proxied = url.startswith("https:") and not proxy_bypass(urlsplit(url).netloc)
     return aiohttp.ClientSession(
+        proxy=getproxies().get("https") if proxied else None,
         headers={"Authorization": f"Bearer {key}"} if key else None,
         timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT),
         connector=aiohttp.TCPConnector(limit=0),  # the dispatcher holds the limit
@@ -30,10 +35,10 @@ async def list_models(url: str, key: str | None) -> list[dict[str, Any]]:
     """What `/models` lists; nothing if the server has no such page."""
     for attempt in range(ATTEMPTS):
         try:
-            async with _session(key, 2 * CONNECT_TIMEOUT) as session, session.get(f"{url}/models") as response:
+            async with _session(url, key, 2 * CONNECT_TIMEOUT) as session, session.get(f"{url}/models") as response:
                 status, body = response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise BadInput(f"No server answers at {url} ({error or 'timed out'}). Check --base-url.") from error
+            raise BadInput(f"No server answers at {url} ({str(error) or 'timed out'}). Check --base-url.") from error
         if status in (401, 403):
             raise BadInput(f"The server at {url} refuses the key (HTTP {status}). Check OPENAI_API_KEY.")
         if status not in (429, 502, 503, 504):
@@ -55,7 +60,7 @@ class ServerEngine:
         self._load = dict.fromkeys(urls, 0)
         self._limit_field = "max_tokens"  # the only name that Ollama reads; OpenAI's newer models refuse it
         self._answered = 0
-        self._session: aiohttp.ClientSession | None = None
+        self._sessions: dict[str, aiohttp.ClientSession] = {}
 
     async def complete(self, request: Request) -> Completion:
         answered_before, failed_url = self._answered, None
@@ -77,11 +82,12 @@ class ServerEngine:
         raise kind(f"A request failed {ATTEMPTS} times, last at {cause}")
 
     async def _post(self, url: str, request: Request) -> Completion:
-        self._session = self._session or _session(self._key, self._timeout)
+        if url not in self._sessions:
+            self._sessions[url] = _session(url, self._key, self._timeout)
         body, began = self._body(request), time.perf_counter()
         self._load[url] += 1
         try:
-            async with self._session.post(f"{url}/chat/completions", json=body) as response:
+            async with self._sessions[url].post(f"{url}/chat/completions", json=body) as response:
                 content = await response.read()
             return read_completion(response.status, response.headers, content, time.perf_counter() - began)
         except TimeoutError as error:
@@ -112,8 +118,8 @@ class ServerEngine:
         return message.replace(self._key, "[key]") if self._key else message
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
 
 def _pause(attempt: int) -> float:

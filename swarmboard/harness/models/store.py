@@ -19,7 +19,7 @@ class Store:
     def __init__(self, path: Path | None = None) -> None:
         """Without a path the store is temporary, and spills to disk so that memory stays bounded."""
         try:
-            self._db = sqlite3.connect(path or "", isolation_level=None, timeout=60)
+            self._db = sqlite3.connect(path or "", isolation_level=None, timeout=60, check_same_thread=False)
             self._db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, completion TEXT NOT NULL)"
