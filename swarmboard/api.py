@@ -42,7 +42,7 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
         | {"run": found.folder.name}
         | record.model_dump(exclude={"notes", "metrics"})
         for found in find_runs(Path(path).expanduser())
-        for record in sorted(found.records(), key=lambda record: (record.seed, record.item))
+        for _, record in sorted({(r.seed, r.item): r for view in found.views() for r in view.records()}.items())
     )
 
 

@@ -61,7 +61,8 @@ def test_the_first_replica_leaves_room_for_the_selector():
         ("llama3-8b", gpus(1, 48), True, "vllm on cuda", "llama3-8b"),
         ("llama3-8b", gpus(1, 48), False, "transformers on cuda", "llama3-8b"),
         ("LLaMA3-8B", gpus(1, 24), True, "vllm on cuda", "smollm2-135m"),
-        ("llama3-8b", gpus(1, 22.5), False, "transformers on cuda", "smollm2-135m"),
+        ("llama3-8b", gpus(1, 22), False, "transformers on cuda", "smollm2-135m"),
+        ("llama3-8b", gpus(1, 22), True, "vllm on cuda", "smollm2-135m"),
         ("llama3-70b", gpus(4, 80), True, "vllm on cuda", "smollm2-135m"),
         ("llama3-70b", gpus(2, 80), True, "vllm on cuda", "smollm2-135m"),
         ("qwen2.5-3b", Hardware("mps", "bfloat16", 24 * GB), True, "transformers on mps", "qwen2.5-3b"),
@@ -103,6 +104,13 @@ def test_what_cannot_work_is_refused(resolve, name, settings, message):
 def test_a_name_that_is_no_model(name, message):
     with pytest.raises(BadInput, match=message):
         locate(name)
+
+
+def test_damaged_weights_are_named(tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        (tmp_path / name).write_text("a pointer")
+    with pytest.raises(BadInput, match=r"model\.safetensors is damaged"):
+        locate(str(tmp_path))
 
 
 def test_a_gated_model_is_refused_before_any_download(tmp_path):

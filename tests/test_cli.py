@@ -114,7 +114,12 @@ def test_a_suite_runs_and_flags_override_it(server):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("sedes = 2", "Did you mean 'seeds'"), ("seeds = 'x'", "suite.toml: seeds ="), ("\nseeds 2", "line 2")],
+    [
+        ("sedes = 2", "Did you mean 'seeds'"),
+        ("seeds = 'x'", "suite.toml: seeds ="),
+        ("\nseeds 2", "line 2"),
+        ("[request]\nwhen = 2020-01-01", "JSON"),
+    ],
 )
 def test_a_bad_suite_names_the_place(text, message):
     Path("suite.toml").write_text(text)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from swarmboard.harness.registry import find_task
 from swarmboard.harness.scoring import score_replies
 from swarmboard.tasks import arithmetic, bbh, grids, humaneval, programs
-from swarmboard.tasks.answers import choice
+from swarmboard.tasks.choices import choice
 from swarmboard.tasks.game24 import Game24Problem
 
 from .conftest import SHARED, needs
@@ -94,6 +94,13 @@ def test_every_bbh_target_earns_its_score_unless_it_is_no_option(mirror):
         ("(A) fails, and so does (B), but choice C is correct.", "C"),
         ("It is neither (A) nor (B). (D)", "D"),
         ("The answer is (E).", None),
+        ("To find the answer:\n(A) None is wrong.\n(B) fits.\nTherefore, (B) is correct.", "B"),
+        ("Let us examine each possible answer:\nA) no\nB) yes\n\nSo the best one is (B).", "B"),
+        ("Answer: B\nExplanation: A common wrong answer is (C).", "B"),
+        *((f"Answer: {text}", "B") for text in ('"B"', "<B>", "B is correct.", "B!", "B \u2705", "B given that")),
+        ('{"answer": "B"}', "B"),
+        ("The answer is most likely B.", "B"),
+        ("The answer is clearly (B), not (A).", "B"),
         ("", None),
     ],
 )
@@ -106,6 +113,19 @@ def test_choices(reply, letter):
     [
         ("navigate", "Yes, you return.", "yes"),
         ("navigate", "Answer: Yes or No", None),
+        ("navigate", "Answer: (No)", "no"),
+        ("boolean_expressions", "Answer: True and False = False", "false"),
+        ("formal_fallacies", "Answer: The argument is invalid.", "invalid"),
+        ("formal_fallacies", "Answer: The argument is not valid.", None),
+        ("object_counting", "Answer: 3+5=8", "8"),
+        ("object_counting", "Answer: 8 fruits (apples = 3, pears = 5)", "8"),
+        ("object_counting", "Answer: You have 8 fruits.", "8"),
+        ("object_counting", "Answer: You have 8 or 9.", None),
+        ("multistep_arithmetic_two", r"\boxed{-1{,}234}", "-1234"),
+        ("dyck_languages", r"\boxed{] \} )}", "] } )"),
+        ("word_sorting", "Answer: ['ant', 'bee', and 'cat']", "ant bee cat"),
+        ("word_sorting", "Sorted:\nant\nbee\ncat", "ant bee cat"),
+        ("word_sorting", "I cannot do this.", None),
         ("navigate", "No step is wasted", None),
         ("object_counting", "Answer: 3 + 4 = 7 fruits", "7"),
         ("object_counting", "I count them.\n12", "12"),
@@ -117,7 +137,7 @@ def test_choices(reply, letter):
     ],
 )
 def test_free_forms(subtask, reply, answer):
-    assert bbh.FreeFormProblem("0", "", subtask).answer(reply) == answer
+    assert bbh.FREE_FORMS[subtask]("0", "List: cat ant bee", subtask).answer(reply) == answer
 
 
 @pytest.mark.parametrize(
@@ -128,6 +148,9 @@ def test_free_forms(subtask, reply, answer):
         ("1 2 3 4", "Answer: 24 = 1 x 2 x 3 x 4", True),
         ("1 2 3 4", "Answer: 4(1 + 2 + 3) (all four are used)", True),
         ("1 2 3 4", "1. [1 + 3] * (2 + 4) = 24\nCheck: 4 * 6 = 24", True),
+        ("4 5 6 10", "Answer: (4*5)+(10-6) = 24\n\nLet me verify the answer:\n4 * 5 = 20", True),
+        ("4 5 6 10", "Answer:\n4 * 5 = 20\n20 + 4 = (4 * 5) + (10 - 6) -> 24", True),
+        ("4 5 6 10", "Answer: 4 * 5 + 10 - 6!", True),
         ("4 4 6 6", "4*6", False),
         ("1 2 3 8", "3*8+1/2 = 24", False),
         ("1 2 3 3", "Answer: 2**3 * 3 * 1", False),
@@ -147,6 +170,10 @@ def test_game24(numbers, reply, solved):
     "reply",
     [
         "| A | B | C | D | E |\n|---|---|---|---|---|\n| F | G | H | I | J |\n| K | L | M | N | O |",
+        "+---+\n|ABCDE|\n+---+\n|FGHIJ|\n+---+\n|KLMNO|",
+        "- ABCDE (h1)\n- FGHIJ (h2)\n- KLMNO (h3)",
+        "Answer: ABCDE FGHIJ KLMNO _____ _____\n\n**Notes**",
+        "ABCDE\nFGHIJ\nKLMNO\n_____\n_____\n\nDown:\n1. AFK__\n2. BGL__\n3. CHM__\n4. DIN__\n5. EJO__",
         "Row 1: ABCDE\n\nRow 2: FGHIJ\n\nRow 3: KLMNO",
         "h3. a clue: KLMNO\nh1. abcde (high)\n**h2.** F G H I J",
         "Answer:\nA B C D E X\nF G H I J\nK L M N O\n_ _ _\n_____",
@@ -154,6 +181,11 @@ def test_game24(numbers, reply, solved):
 )
 def test_grids(reply):
     assert grids.read_board(reply) == "ABCDEFGHIJKLMNO" + "_" * 10
+
+
+@pytest.mark.parametrize("ending", [" - high", " (high confidence)", " (High) - it fits", ", confidence: high"])
+def test_a_proposed_word_keeps_its_confidence(ending):
+    assert grids.read_entries(f"1. h2. Low, or base: abase{ending}") == [("h2", "ABASE", "high")]
 
 
 BODY = "    return len(string)"
@@ -175,6 +207,9 @@ FUNCTION = f"def strlen(string):\n{BODY}"
         (f"```python\n{FUNCTION}\nimport os\nos._exit(0)\n```", 0),
         ("```python\ndef strlen(s):\n    return len(", None),
         ('```python\ndef strlen(s):\n    """Return the length."""', None),
+        (f" Here is the code:\n\n{FUNCTION}", 1),
+        (f"```python title='a.py'\n{FUNCTION}\n\nassert strlen('a') == 2\nprint(input())\n```", 1),
+        ("```python\nONE = 1\n```\nThen:\n```python\ndef strlen(s):\n    return ONE * len(s)\n```", 1),
         ("I cannot return an answer.", None),
     ],
 )
@@ -199,5 +234,5 @@ def test_no_reply_breaks_a_parser(reply):
     stub = 'def f():\n    """Nothing."""\n'
     if code := programs.extract(reply, stub, "f"):
         assert programs.parse(stub + code)
-    for subtask in bbh.FORMS:
-        assert bbh.FreeFormProblem("0", "", subtask).answer(reply) != ""
+    for subtask, form in bbh.FREE_FORMS.items():
+        assert form("0", "List: abcde", subtask).answer(reply) != ""

@@ -69,6 +69,23 @@ def test_an_incomplete_run_is_listed_and_not_ranked(run, server):
     assert list(column("Records").values()) == ["2/3"]
 
 
+def test_a_finished_result_stands_until_a_larger_one_is_complete(run, server):
+    def shown():
+        rows = json.loads(bench("leaderboard", "--json").stdout)["runs"]
+        return sorted((row["seeds"], row["items"], row["complete"]) for row in rows)
+
+    run(seeds=3, limit=2)
+    run(seeds=1, limit=3)
+    assert (shown(), len(sb.load())) == ([(1, 3, True), (3, 2, True)], 7)
+    server.script = lambda body: error(401)
+    with pytest.raises(sb.BadInput):
+        run(seeds=3, limit=4)
+    assert shown() == [(1, 3, True), (3, 2, True), (3, 4, False)]
+    server.script = lambda body: "Answer: 1"
+    run(seeds=3, limit=4)
+    assert shown() == [(3, 4, True)]
+
+
 def test_a_row_shows_its_newest_complete_run(run):
     run(limit=1)
     older = Path(shutil.copytree(only("run.json").parent, "results/older"))

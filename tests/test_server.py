@@ -55,7 +55,7 @@ def test_retries_are_bounded_and_a_dead_server_stops_the_run(run, server):
     server.script = lambda body: error(503)
     with pytest.raises(sb.Incomplete, match="HTTP 503"):
         run(concurrency=1)
-    assert len(server.requests) <= 2 * client.ATTEMPTS
+    assert len(server.requests) <= (client.GIVEN_UP_WHEN_DOWN + 1) * client.ATTEMPTS
     assert read_json("summary.json")["complete"] is False
     assert read_json("summary.json")["records"] == 0
 
@@ -67,9 +67,9 @@ def test_a_slow_server_times_out(run, server):
 
 
 def test_an_item_that_keeps_failing_stays_to_do_while_the_rest_finish(run, server):
-    server.script = lambda body: error(500) if "43" in prompt_of(body) else "Answer: 1"
+    server.script = lambda body: error(500) if "40" in prompt_of(body) else "Answer: 1"
     with pytest.raises(sb.Incomplete, match="run the same command again"):
-        run(limit=10)
+        run(limit=10, concurrency=1)
     assert len(sb.load()) == 9
     server.script, server.requests = lambda body: "Answer: 1", []
     assert run(limit=10)["median"][0] == 1
@@ -80,6 +80,7 @@ def test_an_item_that_keeps_failing_stays_to_do_while_the_rest_finish(run, serve
     ("reply", "kind", "message"),
     [
         (lambda: error(429, code="insufficient_quota"), sb.Incomplete, "quota is spent"),
+        (lambda: error(400, "The maximum context length is 1000 tokens."), sb.BadInput, "Lower --max-tokens"),
         (lambda: error(401), sb.BadInput, "OPENAI_API_KEY"),
         (lambda: error(404, "no such model"), sb.BadInput, "--backbone"),
         (lambda: error(400, "top_q is unknown"), sb.BadInput, "top_q is unknown"),
@@ -119,6 +120,15 @@ def test_an_overflow_scores_zero_and_is_neither_retried_nor_cached(run, server, 
     board = run(limit=10)
     assert (board["median"][0], board["statuses"][0]["overflow"], len(server.requests)) == (0.9, 1, 10)
     assert run(limit=10, out="elsewhere").attrs["spent"]["calls"] == 1
+
+
+def test_a_longer_context_makes_another_run_that_asks_only_what_overflowed(run, server):
+    server.models[0]["max_model_len"] = 2000
+    server.script = lambda body: error(400, code="context_length_exceeded") if "40" in prompt_of(body) else "Answer: 1"
+    assert run(limit=2)["median"][0] == 0.5
+    server.models[0]["max_model_len"], server.script = 4000, lambda body: "Answer: 1"
+    board = run(limit=2)
+    assert (board["median"][0], board.attrs["spent"]["calls"]) == (1, 1)
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])

@@ -17,6 +17,7 @@ from swarmboard.tasks.game24 import Game24Problem
 
 from .conftest import read_json
 from .planted import SMALL_SWARM, Riddle, planted_model
+from .scripted import error, prompt_of
 from .test_handle import play
 
 SWARM = Swarm(Shape())
@@ -142,6 +143,29 @@ def test_pick_prefers_an_answer_then_check_then_frequency_then_value_then_arriva
     assert best((a, 1), (b, 1)) == a.reply
 
 
-def test_verdicts():
-    replies = ["Likely? No: IMPOSSIBLE.", "**Sure**", "I am not sure", "unlikely", "sure, likely or impossible"]
-    assert list(map(read_verdict, replies)) == ["impossible", "sure", "likely", "likely", "likely"]
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("Likely? No: IMPOSSIBLE.", "impossible"),
+        ("**Sure**", "sure"),
+        ("3 * 8 = 24, so I am sure of it", "sure"),
+        ("Impossible\n\nI made sure to try all ways", "impossible"),
+        ("Impossible. The work is most likely wrong.", "impossible"),
+        ("It is not possible to make 24.", "impossible"),
+        ("Sure! Let's try. No way works.", "likely"),
+        ("I can't be sure.", "likely"),
+        ("I am not sure", "likely"),
+        ("sure, likely or impossible", "likely"),
+    ],
+)
+def test_verdicts(reply, verdict):
+    assert read_verdict(reply) == verdict
+
+
+def test_one_overflowing_node_does_not_cost_the_answer(run, server):
+    options = {"steps": 0, "dev_items": 1}
+    too_long = "context_length_exceeded"
+    server.script = lambda body: error(400, code=too_long) if "plan a better" in prompt_of(body) else "Answer: 1"
+    assert run(system="gptswarm", set=options, limit=1)["median"][0] == 1
+    server.script = lambda body: error(400, code=too_long)
+    assert run(system="gptswarm", set=options, limit=1, model_tag="short")["statuses"][0]["overflow"] == 1

@@ -7,8 +7,8 @@ import pytest
 
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.search import State
-from swarmboard.tasks import crosswords, programs
-from swarmboard.tasks.answers import ChoiceProblem
+from swarmboard.tasks import crosswords, grids, programs
+from swarmboard.tasks.choices import ChoiceProblem
 from swarmboard.tasks.game24 import Game24Problem
 
 from .test_graders import task
@@ -63,6 +63,13 @@ def test_the_listed_crosswords_are_those_near_a_test_grid(mirror):
         if row not in crosswords.TEST and any(sum(map(str.__eq__, board, boards[t])) >= 15 for t in crosswords.TEST)
     ]
     assert near == list(crosswords.NEAR_TEST)
+
+
+def test_the_example_crossword_gives_away_no_test_word(mirror):
+    def words(row):
+        return {grids.word_at(task("crosswords").labels[str(row)], slot) for slot in grids.SLOTS}
+
+    assert not any(words(crosswords.EXAMPLE) & words(row) for row in crosswords.TEST)
 
 
 def test_humaneval_folds_rotate_over_all_problems():

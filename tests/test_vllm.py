@@ -48,7 +48,7 @@ def all_ended():
 
 
 def test_replicas_fill_the_gpus_share_the_load_and_are_stopped(run):
-    assert run(engine_arg=["--max-num-seqs=7", '--hf-overrides {"a": "b c"}'])["median"][0] == 1
+    assert run(engine_arg=['--max-num-seqs=7 --hf_overrides {"a": "b c"}'])["median"][0] == 1
     assert sorted(replica["gpus"] for replica in started()) == ["2", "5"]
     assert len(list(Path().glob("asked-*"))) == 2
     flags = dict(pairwise(started()[0]["argv"]))
@@ -65,7 +65,7 @@ def test_nothing_is_started_when_nothing_must_be_sent(run):
 
 
 def test_the_users_parallel_size_regroups_the_gpus(run):
-    run(engine_arg=["--tensor-parallel-size=2"])
+    run(engine_arg=["--tensor_parallel_size=2"])
     [replica] = started()
     assert (replica["gpus"], replica["argv"].count("--tensor-parallel-size")) == ("2,5", 1)
     with pytest.raises(sb.BadInput, match="2 GPU"):

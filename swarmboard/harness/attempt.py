@@ -36,13 +36,13 @@ def blamed_on(place: str) -> Iterator[None]:
 
 async def attempt(solver: Solver, problem: Problem, task: Task, seed: int, channel: Channel, system: str) -> Attempt:
     meter = Meter(seed, task.name, problem.id)
-    reply, overflowed = "", False
+    reply = ""
     try:
         with blamed_on(f"{system} raised an exception on {task.name} item {problem.id}, seed {seed}"):
             try:
                 reply = await solver(problem, Model(channel, meter))
             except Overflow:
-                overflowed = True
+                pass
             except Exception:
                 if not meter.failure:  # else that is the cause, however the system wrapped it
                     raise
@@ -57,5 +57,5 @@ async def attempt(solver: Solver, problem: Problem, task: Task, seed: int, chann
     grade = await task.grade(problem.id, reply)
     status: Status = "ok"
     if grade.answer is None:
-        status = "overflow" if overflowed else "truncated" if meter.truncated_calls else "unparsed"
+        status = "overflow" if meter.ended_in("overflow") else "truncated" if meter.ended_in("length") else "unparsed"
     return Attempt(str(reply), grade, status, meter)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 
 from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.files import read_text
@@ -91,7 +91,7 @@ class Settings(BaseModel):
     set: Annotated[dict[str, Any], BeforeValidator(_flat)] = {}
     max_tokens: Count | None = None
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    request: Annotated[dict[str, Any], AfterValidator(_request)] = {}
+    request: Annotated[dict[str, JsonValue], AfterValidator(_request)] = {}
     no_cache: bool = False
     out: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results")
 

@@ -73,9 +73,11 @@ def open_folder(path: Path, manifest: Manifest) -> Iterator[RunFolder]:
 
 
 def _to_store(path: Path, manifest: Manifest) -> Manifest:
-    """A smaller command does not shrink a finished run."""
-    if (path / runs.MANIFEST).exists():
-        earlier = Run.open(path)
-        if earlier.manifest.scope.covers(manifest.scope) and summarise(earlier).complete:
-            return earlier.manifest
-    return manifest
+    """No command takes away a result that is finished."""
+    if not (path / runs.MANIFEST).exists():
+        return manifest
+    earlier = Run.open(path)
+    finished = [view.manifest.scope for view in earlier.views() if view.is_complete()]
+    if any(scope.covers(manifest.scope) for scope in finished):
+        return earlier.manifest
+    return manifest.model_copy(update={"earlier_scopes": finished})

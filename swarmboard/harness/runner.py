@@ -160,7 +160,7 @@ def _record(result: Attempt, problem: Problem, fold: int) -> Record:
         prompt_tokens=meter.prompt_tokens,
         completion_tokens=meter.completion_tokens,
         seconds=round(meter.clock.seconds, 4),
-        truncated_calls=meter.truncated_calls,
+        truncated_calls=meter.ended_in("length"),
         fold=fold,
         group=problem.group,
         metrics=result.grade.metrics,

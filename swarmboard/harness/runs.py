@@ -53,6 +53,8 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     started: str
     scope: Scope
+    earlier_scopes: list[Scope] = []
+    """Those that were finished before `scope` was asked for. Their results stand until a larger one is complete."""
 
 
 class Record(BaseModel):
@@ -105,6 +107,19 @@ class Run:
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise BadInput(f"{path} has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade it.")
         return cls(folder, _checked(Manifest, content, path))
+
+    def within(self, scope: Scope) -> "Run":
+        return Run(self.folder, self.manifest.model_copy(update={"scope": scope, "earlier_scopes": []}))
+
+    def is_complete(self) -> bool:
+        return sum(1 for _ in self.records()) == self.manifest.scope.seeds * len(self.manifest.scope.items)
+
+    def views(self) -> list["Run"]:
+        """The run within each scope that it has to report."""
+        scope, earlier = self.manifest.scope, self.manifest.earlier_scopes
+        if earlier and self.is_complete():
+            earlier = [other for other in earlier if not scope.covers(other)]
+        return [self.within(each) for each in (*earlier, scope)]
 
     def records(self) -> Iterator[Record]:
         """Those within the scope, each item and seed once."""

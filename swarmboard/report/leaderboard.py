@@ -35,7 +35,8 @@ class Board:
 
 def make_board(runs: Iterable[Run]) -> Board:
     """A row is a task, system, backbone and options. It shows its newest complete run."""
-    rows = [Row(run, summarise(run)) for run in sorted(runs, key=lambda run: (run.manifest.started, run.folder))]
+    oldest_first = sorted(runs, key=lambda run: (run.manifest.started, run.folder))
+    rows = [Row(view, summarise(view)) for run in oldest_first for view in run.views()]
     complete = [row for row in rows if row.summary.complete]
     tables: defaultdict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
     for row in complete:

@@ -12,8 +12,10 @@ from swarmboard.harness.search import State
 
 WORTH = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}
 NEUTRAL = WORTH["likely"]
-VERDICT = re.compile(r"\b(not |un)?(sure|likely|impossible)\b")
-ECHO = re.compile(r"sure(?:, |/)likely(?:,? or |, |/)impossible")
+ALONE = re.compile(r"(?:^|[.:!?\n])[\s*]{0,9}(sure|likely|impossible)[ *]{0,9}(?:[.\n]|!?$)")
+NAMED = re.compile(r"\b(not |un)?(sure|likely|impossible)\b")
+# The choices echoed, and "sure" as a figure of speech
+NO_VERDICT = re.compile(r"sure(?:, |/)likely(?:,? or |, |/)impossible|\b(?:make|makes|made|making|be) sure|^sure[,!] ")
 
 
 async def propose(problem: Problem, model: Model, state: State, count: int, hint: str = "") -> list[State]:
@@ -31,8 +33,11 @@ async def judge(problem: Problem, model: Model, state: State) -> dict[str, str]:
 
 
 def read_verdict(reply: str) -> str:
-    """The last one named. A reply that names none, negates it or only echoes the choices is the neutral "likely"."""
-    negation, verdict = (VERDICT.findall(ECHO.sub("", reply.lower())) or [("", "likely")])[-1]
+    """The last that is a sentence by itself, else the last named. With none, or one negated, the neutral "likely"."""
+    text = NO_VERDICT.sub("", reply.strip().lower()).replace("not possible", "impossible")
+    if alone := ALONE.findall(text):
+        return str(alone[-1])
+    negation, verdict = (NAMED.findall(text) or [("", "likely")])[-1]
     return "likely" if negation else str(verdict)
 
 

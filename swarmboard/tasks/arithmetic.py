@@ -40,7 +40,7 @@ def expressions(line: str) -> list[str]:
     """The well-formed expressions on a line, each in one canonical spelling."""
     found = []
     for formula in FORMULA.findall(re.sub(r"^(?:[-*]|\d+[.)]) ", "", in_ascii(line))):
-        text = re.sub(r"[ (]+$", "", formula)
+        text = re.sub(r"[- (!]+$", "", formula)
         if len(text) > LONGEST_EXPRESSION or re.search(r"[\d)] *\(", text):
             continue
         try:

@@ -11,6 +11,8 @@ from swarmboard.tasks.grids import BLANK, SLOTS
 from swarmboard.tasks.splits import stratified
 
 TEST, DEV, DEMONSTRATIONS = range(0, 100, 5), range(121, 156), range(100, 121, 5)
+EXAMPLE = 120
+"""The only demonstration that has no word in common with a test grid."""
 # These share at least 15 cells with a test grid. They are listed, so that no split is computed from test labels.
 NEAR_TEST = (4, 11, 19, 26, 28, 29, 31, 32, 33, 34, 36, 56, 57, 84, 94)
 
@@ -114,7 +116,7 @@ class Crosswords(Task):
         self.problems = {}
         for row, (clues, _) in enumerate(puzzles):
             question = "\n".join(f"{slot}. {' '.join(clue.split())}" for slot, clue in zip(SLOTS, clues, strict=True))
-            example = self.labels[str(DEMONSTRATIONS[0])]
+            example = self.labels[str(EXAMPLE)]
             self.problems[str(row)] = CrosswordProblem(str(row), question, example=example)
 
     def folds(self) -> dict[int, Fold]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 
 from swarmboard.harness.contracts import Fold, Problem, Task
 from swarmboard.harness.search import VERDICT, Check, State, paragraphs
@@ -49,13 +50,11 @@ class Game24Problem(Problem):
         return PROMPT.format(numbers=self.question)
 
     def answer(self, reply: str) -> str | None:
-        """The first expression of the last statement; without one, the last that has four numbers, or the last."""
-        for statement in statements(reply):
-            if found := expressions(statement):
-                return found[0]
-        found = [expression for line in lines_of(reply) for expression in expressions(line)]
-        whole = [expression for expression in found if len(numbers_in(expression)) == 4]
-        return (whole or found)[-1] if found else None
+        """In the last statement, the first expression of four numbers. With no statement, the last such."""
+        for lines in chain(statements(reply), [lines_of(reply)[::-1]]):
+            if found := [expression for line in lines for expression in expressions(line)]:
+                return next((expression for expression in found if len(numbers_in(expression)) == 4), found[0])
+        return None
 
     def expandable(self, state: State) -> bool:
         return state.reply is None

@@ -11,15 +11,14 @@ SLOTS = {
     **{f"v{line + 1}": range(line, SIZE**2, SIZE) for line in range(SIZE)},
 }
 
-LABEL = re.compile(r"^(?:(?:row ?)?[1-5][.:)]|(?:answer|output|grid):) *", re.IGNORECASE)
-CELLS = re.compile(r"[A-Za-z_.?#-](?: [A-Za-z_.?#-]){2,}")
-WORD = re.compile(r"[A-Za-z_]{5}|[A-Z_]{3,8}")
-# "h1. WORD" or "h1. the clue: WORD", with a confidence or without
-ENTRY = re.compile(
-    r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5}|[a-z](?: [a-z]){4})"
-    r"\.? *(?:[(\[,]\D*?(certain|high|medium|low)?[)\]]?)?\.?$",
-    re.IGNORECASE,
-)
+LABEL = re.compile(r"^(?:(?:row ?)?[1-5][.:)]|(?:answer|output|grid):|- (?=\w{5}\b)) *| *\(h[1-5]\)$", re.IGNORECASE)
+ROW = re.compile(r"[A-Za-z_.?#-](?: [A-Za-z_.?#-]){2,}|[A-Za-z_]{5}|[A-Z_]{3,8}")
+FIVE_ROWS = re.compile(r"[A-Z_]{5}(?: [A-Z_]{5}){4}")
+TABLE_RULE = re.compile(r"[-:= ]*[|+][-:=|+ ]*")
+COLUMNS_HEADING = re.compile(r"\W*(?:down|columns?|vertical)\b", re.IGNORECASE)
+# "h1. WORD" or "h1. the clue: WORD"
+ENTRY = re.compile(r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5}|[a-z](?: [a-z]){4})\.? *(?:\(.*)?$", re.I)
+CONFIDENCE = re.compile(r"[(\[,-] *(?:confidence:? *)?(certain|high|medium|low)\b(?= confidence| *[)\].]|$)", re.I)
 LONGEST_LINE = 300
 
 
@@ -50,27 +49,37 @@ def draw(board: str) -> str:
 
 def read_entries(reply: str) -> list[tuple[str, str, str]]:
     """Each line's slot, word and confidence."""
-    matches = (ENTRY.search(line) for line in _lines(reply))
-    return [
-        (match[1].lower(), match[2].upper().replace(" ", ""), (match[3] or "").lower()) for match in matches if match
-    ]
+    entries = []
+    for line in _lines(reply):
+        level = CONFIDENCE.search(line)
+        if match := ENTRY.search(line[: level.start()] if level else line):
+            entries.append((match[1].lower(), match[2].upper().replace(" ", ""), level[1].lower() if level else ""))
+    return entries
 
 
 def read_board(reply: str) -> str | None:
     """The last grid; without one, the words listed by slot. Long rows are cut and short ones padded."""
-    blocks: list[list[str]] = [[]]
-    for line in _lines(reply):
-        text = " ".join(re.sub(r"[|,]", " ", LABEL.sub("", line)).split())
-        if re.fullmatch(r"[-:+= ]*", text) and "|" in line:  # the rule of a Markdown table
-            continue
-        if CELLS.fullmatch(text) or WORD.fullmatch(text):
-            blocks[-1].append(re.sub(r"[^A-Z]", BLANK, text.upper().replace(" ", ""))[:SIZE].ljust(SIZE, BLANK))
-        elif line:
-            blocks.append([])
+    blocks = [rows for heading, rows in _blocks(reply) if not COLUMNS_HEADING.match(heading)]
     entries = [(slot, word) for slot, word, _ in read_entries(reply)]
-    grids = [block for block in blocks if len(block) >= SIZE] or [b for b in blocks if len(b) > 1 and not entries]
+    grids = [rows for rows in blocks if len(rows) >= SIZE] or [rows for rows in blocks if len(rows) > 1 and not entries]
     board = "".join(grids[-1][-SIZE:]).ljust(SIZE**2, BLANK) if grids else fill(entries)
     return None if board == EMPTY else board
+
+
+def _blocks(reply: str) -> list[tuple[str, list[str]]]:
+    """Each run of lines that look like rows, with the line before it. A blank line ends only a whole grid."""
+    blocks: list[tuple[str, list[str]]] = [("", [])]
+    for line in _lines(reply):
+        text, rows = " ".join(re.sub(r"[|,]", " ", LABEL.sub("", line)).split()), blocks[-1][1]
+        if TABLE_RULE.fullmatch(line):
+            continue
+        if FIVE_ROWS.fullmatch(text):
+            rows += text.split()
+        elif ROW.fullmatch(text):
+            rows.append(re.sub(r"[^A-Z]", BLANK, text.upper().replace(" ", ""))[:SIZE].ljust(SIZE, BLANK))
+        elif line or len(rows) >= SIZE:
+            blocks.append((line, []))
+    return blocks
 
 
 def _lines(reply: str) -> list[str]:

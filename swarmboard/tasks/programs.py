@@ -6,11 +6,13 @@ import re
 import textwrap
 import warnings
 from contextlib import suppress
+from itertools import takewhile
 
 LONGEST_PROGRAM = 100_000
-FENCE = re.compile(r"^[ \t]*```[ \t]*[\w+-]*[ \t]*\r?$|```[ \t]*(?:python3?|py)\b|```[ \t]*\r?$", re.MULTILINE | re.I)
+FENCE = re.compile(r"^[ \t]*```[^`\n]*$|```[ \t]*(?:python3?|py)\b|```[ \t]*\r?$", re.MULTILINE | re.I)
 CODE_START = re.compile(r"^(?:def |class |import \w|from [\w.]+ import |@\w)", re.MULTILINE)
 TOP_LEVEL = re.compile(r"[^\s#)\]}]")
+DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 MOST_CUTS = 5
 
 
@@ -25,6 +27,7 @@ def extract(reply: str, stub: str, name: str) -> str | None:
 
     The last fenced block that defines the function wins, with the earlier blocks that hold only helpers and imports.
     """
+    reply = re.sub(r"^ (?=\S)", "", reply)  # a tokenizer's leading space is no indentation
     parts = [part.strip("\r\n") for part in FENCE.split(reply)]
     blocks = parts[1::2]
     if parts[0][:1] in (" ", "\t") or not any(block.strip() for block in blocks):
@@ -34,7 +37,7 @@ def extract(reply: str, stub: str, name: str) -> str | None:
         if _defines(programs[index], name):
             helpers = [code for code in programs[:index] if _only_helpers(code, name)]
             later = [code for code in programs[index + 1 :] if _only_helpers(code, name)]
-            return "\n\n".join([*helpers, programs[index], *later])
+            return "\n\n".join([*helpers, _without_usage(programs[index], name), *later])
     for block in reversed(blocks):
         body = _trim(block if block[:1] in (" ", "\t") else textwrap.indent(block, "    "), before=stub)
         if re.search(r"^[ \t]+.*\b(?:return|yield)\b", body, re.MULTILINE) and not _redefines(body, name):
@@ -84,11 +87,26 @@ def _redefines(body: str, name: str) -> bool:
 
 
 def _only_helpers(code: str, name: str) -> bool:
-    tree, kinds = parse(code), (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+    """Whether the code holds nothing but other definitions, imports and assignments that call nothing."""
+
+    def helps(node: ast.stmt) -> bool:
+        if isinstance(node, ast.Assign):
+            return not any(isinstance(part, ast.Call | ast.Name) for part in ast.walk(node.value))
+        return isinstance(node, DEFINITIONS) and getattr(node, "name", "") != name
+
+    tree = parse(code)
+    return bool(tree and tree.body and all(map(helps, tree.body)))
+
+
+def _without_usage(code: str, name: str) -> str:
+    """Cut where the closing statements begin to demonstrate the function: a wrong example is not a wrong function."""
+    tree = parse(code)
     statements = tree.body if tree else []
-    return bool(statements) and all(
-        isinstance(node, kinds) and getattr(node, "name", "") != name for node in statements
-    )
+    for node in reversed(list(takewhile(lambda node: not isinstance(node, DEFINITIONS), reversed(statements)))):
+        names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+        if names & {name, "input", "unittest"}:
+            return "\n".join(code.split("\n")[: node.lineno - 1]).rstrip()
+    return code
 
 
 def split_stub(stub: str) -> tuple[str, str, str]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from swarmboard.harness.config import Settings
@@ -67,6 +68,8 @@ def _served(name: str, preset: Preset, urls: list[str], settings: Settings, to_t
     if any(other != served[0] for other in served):
         raise BadInput(f"The servers {', '.join(urls)} do not serve the same model: {served}.")
     timeout = settings.timeout or preset.timeout
+    # Overflows depend on the context, so a server started with a longer one makes another run; the cache still holds.
+    preset = replace(preset, context=served[0].pop("context") or preset.context)
     return Backbone(
         name=name,
         identity={**served[0], "tag": settings.model_tag},
@@ -87,7 +90,7 @@ def _identify(name: str, preset: Preset, url: str, models: list[dict[str, Any]])
     if not model and len(listed) == 1:  # llama.cpp answers to any name
         [model] = models
         say(f"Warning: {url} lists only {model['id']!r}, not {sent!r}.")
-    return {"name": sent, "id": model.get("id"), "root": model.get("root")}
+    return {"name": sent, "id": model.get("id"), "root": model.get("root"), "context": model.get("max_model_len")}
 
 
 def _local(name: str, preset: Preset, settings: Settings, to_tune: Sequence[str]) -> Backbone:
@@ -104,13 +107,14 @@ def _local(name: str, preset: Preset, settings: Settings, to_tune: Sequence[str]
 
     # Arguments such as a quantisation or a pipeline make our estimate wrong, so then it is vLLM that decides.
     if not settings.engine_arg and not fits(size := preset.parameters or locate(name).parameters):
-        raise _too_large(name, machine.to_serve(size), machine)
+        raise _too_large(name, machine.to_serve(size), machine, fits)
     weights = locate(name)
     automatic = name if fits(weights.parameters, machine.to_tune(weights.parameters)) else SMALL_MODEL
     tuned = {asked: _to_tune(automatic if asked == "auto" else asked) for asked in to_tune}
     reserved = max((machine.to_tune(other.parameters) for _, other in tuned.values()), default=0)
     if not settings.engine_arg and not fits(weights.parameters, reserved):
-        raise _too_large(f"{name} with its selector", machine.to_serve(weights.parameters) + reserved, machine)
+        need = machine.to_serve(weights.parameters) + reserved
+        raise _too_large(f"{name} with its selector", need, machine, partial(fits, reserved=reserved))
 
     timeout, engine = settings.timeout or preset.timeout, "vllm" if use_vllm else "transformers"
     backbone = Backbone(
@@ -147,10 +151,11 @@ def _to_tune(name: str) -> tuple[str, Weights]:
     return name, locate(name)
 
 
-def _too_large(what: str, need: float, machine: hardware.Hardware) -> BadInput:
-    smaller = [name for name, preset in PRESETS.items() if preset.parameters and machine.holds(preset.parameters)]
+def _too_large(what: str, need: float, machine: hardware.Hardware, fits: Callable[[float], bool]) -> BadInput:
+    smaller = [name for name, preset in PRESETS.items() if preset.parameters and fits(preset.parameters)]
     return BadInput(
-        f"{what} needs about {need / hardware.GB:.0f} GB in {machine.dtype}; this machine has {machine}. "
+        f"{what} needs about {need / hardware.GB:.0f} GB in {machine.dtype}; this machine has {machine}, of which "
+        f"{machine.usable / hardware.GB:.0f} GB can be used. "
         "Run it on a machine with enough GPU memory, or name a server that has it with --base-url URL"
         + (f", or choose a --backbone that fits here: {', '.join(smaller)}." if smaller else ".")
     )

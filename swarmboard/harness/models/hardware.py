@@ -39,7 +39,8 @@ class Hardware:
 
     def to_tune(self, parameters: float) -> float:
         """With LoRA and gradient checkpointing, on the first device."""
-        return 1.15 * self.weights(parameters) + (1 if self.device == "cpu" else 3) * GB
+        activations = min(GB + self.weights(parameters) / 4, 3 * GB)
+        return 1.15 * self.weights(parameters) + activations
 
     @property
     def usable(self) -> float:

@@ -87,6 +87,5 @@ class Meter:
     def completion_tokens(self) -> int:
         return sum(call.completion.completion_tokens for call in self.calls)
 
-    @property
-    def truncated_calls(self) -> int:
-        return sum(call.completion.finish == "length" for call in self.calls)
+    def ended_in(self, finish: str) -> int:
+        return sum(call.completion.finish == finish for call in self.calls)

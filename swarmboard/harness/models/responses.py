@@ -15,6 +15,7 @@ from swarmboard.harness.models.requests import Completion
 LONGEST_RETRY_AFTER = 300.0
 # The wordings of OpenAI, vLLM and llama.cpp.
 OVERFLOW = re.compile(r"context_length_exceeded|maximum context length|maximum model length|exceed_context_size", re.I)
+CONTEXT = re.compile(r"(?:maximum context length is |max_model_len=(?:max_total_tokens=)?)(\d+)")
 
 
 class Retry(Exception):
@@ -56,9 +57,9 @@ class _Response(BaseModel):
     usage: _Usage | None = None
 
 
-def read_completion(status: int, headers: Mapping[str, str], content: bytes, seconds: float) -> Completion:
+def read_completion(status: int, headers: Mapping[str, str], content: bytes, seconds: float, limit: int) -> Completion:
     if status != 200:
-        return _read_error(status, headers, content.decode(errors="replace"))
+        return _read_error(status, headers, content.decode(errors="replace"), limit)
     try:
         response = _Response.model_validate_json(content)
     except ValidationError:
@@ -78,7 +79,9 @@ def read_completion(status: int, headers: Mapping[str, str], content: bytes, sec
     )
 
 
-def _read_error(status: int, headers: Mapping[str, str], body: str) -> Completion:
+def _read_error(status: int, headers: Mapping[str, str], body: str, limit: int) -> Completion:
+    if (context := CONTEXT.search(body)) and limit >= int(context[1]):
+        raise Refusal(f"has a context of {context[1]} tokens, all taken by the output limit. Lower --max-tokens.")
     if OVERFLOW.search(body):
         return Completion("", finish="overflow")
     cause = f"HTTP {status}: {_message(body)}"

@@ -18,6 +18,8 @@ from swarmboard.harness.models.responses import Refusal, Retry, read_completion
 ATTEMPTS = 8
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
 CONNECT_TIMEOUT = 10
+GIVEN_UP_WHEN_DOWN = 3
+"""After so many requests in a row ran out of attempts, the other items are not put through the same."""
 
 
 def _session(url: str, key: str | None, timeout: float) -> aiohttp.ClientSession:
@@ -59,11 +61,11 @@ class ServerEngine:
         self._timeout = timeout
         self._load = dict.fromkeys(urls, 0)
         self._limit_field = "max_tokens"  # the only name that Ollama reads; OpenAI's newer models refuse it
-        self._answered = 0
+        self._given_up = 0
         self._sessions: dict[str, aiohttp.ClientSession] = {}
 
     async def complete(self, request: Request) -> Completion:
-        answered_before, failed_url = self._answered, None
+        failed_url = None
         for attempt in range(ATTEMPTS):
             url = min(self._load, key=lambda url: (url == failed_url, self._load[url]))
             try:
@@ -75,10 +77,10 @@ class ServerEngine:
             except Refusal as refusal:
                 raise refusal.kind(self._without_key(f"The server at {url} {refusal}")) from None
             else:
-                self._answered += 1
+                self._given_up = 0
                 return completion
-        # A server that answered nothing in all that time is down: do not put every other item through the same.
-        kind = Unanswered if self._answered > answered_before else Incomplete
+        self._given_up += 1
+        kind = Unanswered if self._given_up < GIVEN_UP_WHEN_DOWN else Incomplete
         raise kind(f"A request failed {ATTEMPTS} times, last at {cause}")
 
     async def _post(self, url: str, request: Request) -> Completion:
@@ -89,7 +91,8 @@ class ServerEngine:
         try:
             async with self._sessions[url].post(f"{url}/chat/completions", json=body) as response:
                 content = await response.read()
-            return read_completion(response.status, response.headers, content, time.perf_counter() - began)
+            seconds = time.perf_counter() - began
+            return read_completion(response.status, response.headers, content, seconds, request.max_tokens)
         except TimeoutError as error:
             raise Retry(f"no reply within {self._timeout:g} s; --timeout allows longer.") from error
         except aiohttp.ClientError as error:

@@ -37,9 +37,13 @@ def executable() -> str | None:
 
 
 def words(arguments: Sequence[str]) -> list[str]:
-    """Both "--name value" and "--name=value" as two words; a value, JSON included, stays as typed."""
-    split = (re.split("[= ]", word, maxsplit=1) if word.startswith("-") else [word] for word in arguments)
-    return [word for parts in split for word in parts]
+    """Each flag and each value as a word. A value, JSON included, stays as typed; vLLM reads _ in a flag as -."""
+    result = []
+    for part in (part for argument in arguments for part in re.split(r"\s+(?=--\w)", argument.strip())):
+        flag, *value = re.split("[= ]", part, maxsplit=1)
+        name, dot, key = flag.partition(".")
+        result += [name.replace("_", "-") + dot + key, *value] if part.startswith("-") else [part]
+    return result
 
 
 def layout(machine: Hardware, parameters: float, reserved: float, arguments: Sequence[str]) -> list[Replica]:

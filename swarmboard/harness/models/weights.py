@@ -85,14 +85,18 @@ def _ask_hub(model: str) -> Weights:
 
 
 def _count_parameters(folder: Path) -> int:
-    from safetensors import safe_open
+    from safetensors import SafetensorError, safe_open
 
     files = list(folder.glob("*.safetensors"))
     if not files or not (folder / "config.json").exists():
         raise BadInput(f"{folder} is no model folder: it needs config.json and .safetensors weights.")
     total = 0
     for path in files:
-        with safe_open(path, "numpy") as file:
+        try:
+            weights = safe_open(path, "numpy")
+        except SafetensorError as error:
+            raise BadInput(f"{path} is damaged, or is a Git LFS pointer ({error}). Download it again.") from error
+        with weights as file:
             total += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
     return total
 

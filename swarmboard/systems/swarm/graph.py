@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from swarmboard.harness.contracts import Problem
+from swarmboard.harness.errors import Overflow
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.meter import Branch
@@ -64,9 +65,15 @@ class Swarm:
                 thoughts += await running[parent]
             return thoughts
 
+        async def operate(node: str, thought: Thought) -> list[Thought]:
+            try:
+                return await self.operations[node](problem, model, thought)
+            except Overflow:  # one thought grown too long must not cost the answers of the others
+                return [thought]
+
         async def visit(node: str) -> list[Thought]:
             inputs = _first_distinct(problem, await incoming(node), self._max_inputs)
-            work = (self.operations[node](problem, model, thought) for thought in inputs.values())
+            work = (operate(node, thought) for thought in inputs.values())
             return [thought for emitted in await model.gather(*work, names=inputs) for thought in emitted]
 
         running |= {node: model.start(node, visit(node)) for node in self.operations}
