@@ -30,7 +30,7 @@ SHORT = {"steps": 2, "batch": 2, "train_items": 3, "dev_items": 2, **SMALL_SWARM
 def varied(body):
     """Replies that depend on the prompt and seed, and that hold something for every task's parser."""
     random = Random(derive_seed(body["messages"], body.get("seed")))
-    move = " + ".join(prompt_of(body).rpartition("left:")[2].split()[:2])
+    move = " + ".join(prompt_of(body).rpartition("left are")[2].replace(".", "").split()[:2])
     return random.choice(
         [
             f"Answer: {random.randrange(3)}",

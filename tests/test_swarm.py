@@ -12,13 +12,13 @@ from swarmboard.harness.search import State
 from swarmboard.systems.swarm.edges import EdgePolicy, draw, log_probability
 from swarmboard.systems.swarm.graph import Shape, Swarm
 from swarmboard.systems.thoughts import pick, read_verdict
-from swarmboard.tasks.crosswords import SLOTS, CrosswordProblem
 from swarmboard.tasks.game24 import Game24Problem
 
 from .conftest import read_json
 from .planted import SMALL_SWARM, Riddle, planted_model
 from .scripted import error, prompt_of
 from .test_handle import play
+from .test_tasks import CROSSWORD
 
 SWARM = Swarm(Shape())
 RIDDLE = Riddle("0", "A riddle")
@@ -40,9 +40,9 @@ def calls_by_node(meter):
 
 
 def game24_model(prompt, seed):
-    if "Moves:" not in prompt:
+    if "numbers left are" not in prompt:
         return "likely"
-    first, second = prompt.rpartition("left:")[2].split()[:2]
+    first, second = prompt.rpartition("left are")[2].replace(".", "").split()[:2]
     return "\n".join(f"{first} {sign} {second} = 0" for sign in "*+-")
 
 
@@ -106,7 +106,7 @@ def test_without_optional_edges_a_run_makes_20_generation_calls_before_finishing
         slot = prompt.rpartition("Open clues:\n")[2][:2]
         return f"{slot}. aaaaa (high)\n{slot}. bbbbb (low)" if "Open clues" in prompt else "likely"
 
-    _, meter = run_graph((), CrosswordProblem("0", "\n".join(f"{slot}. clue" for slot in SLOTS)), script)
+    _, meter = run_graph((), CROSSWORD, script)
     calls = calls_by_node(meter)
     assert (calls.pop("TF"), calls.pop("GF"), calls.total()) == (8, 1, 20)
 

@@ -13,6 +13,10 @@ from swarmboard.tasks.game24 import Game24Problem
 
 from .test_graders import task
 
+CROSSWORD = crosswords.CrosswordProblem(
+    "0", "\n".join(f"{slot}. clue" for slot in grids.SLOTS), example=("", grids.EMPTY)
+)
+
 
 @pytest.mark.parametrize(
     ("name", "sizes", "full"),
@@ -117,7 +121,7 @@ def test_game24_check_does_not_know_the_target_unless_switched_on():
 
 
 def test_crossword_steps_are_ranked_and_never_conflict():
-    problem = crosswords.CrosswordProblem("0", "\n".join(f"{slot}. clue {slot}" for slot in crosswords.SLOTS))
+    problem = CROSSWORD
     children = problem.apply(problem.start(), "h2. sheep (low)\nh1. crane (certain)\nh3. toolong (high)")
     assert [child.steps for child in children] == [("h1 CRANE",), ("h2 SHEEP",)]
     [state] = problem.apply(children[0], "v1. mouse (certain)\nh1. crane (high)\nh2. horse (low)")
@@ -131,6 +135,18 @@ def test_a_step_ends_a_question_only_if_it_answers_it():
     problem = ChoiceProblem("0", "Which?", options={"A": "ant", "B": "bee"})
     ends = {step: problem.apply(problem.start(), step)[0].reply is not None for step in ENDS}
     assert ends == ENDS
+
+
+@pytest.mark.parametrize("name", ["crosswords", "game24", "mmlu", "bbh"])
+def test_a_value_prompt_does_not_also_ask_for_an_answer(mirror, name):
+    problem = task(name).problems[task(name).items("dev")[0][0]]
+    prompts = [problem.brief, *problem.value_prompts(State(("h1 CRANE",) if name == "crosswords" else ())).values()]
+    assert "State your answer" in problem.prompt
+    assert not [prompt for prompt in prompts if "State your answer" in prompt]
+
+
+def test_copying_the_example_proposes_no_word():
+    assert CROSSWORD.apply(State(), CROSSWORD.propose_prompt(State())) == []
 
 
 ENDS = {"Consider (A) first.": False, "(B) bee": True, "B": True, "It stings. Answer: B": True}

@@ -58,6 +58,11 @@ class Searchable(ABC):
     def answer(self, reply: str) -> Hashable | None:
         """The answer that a reply gives, in canonical form, or None."""
 
+    @property
+    def brief(self) -> str:
+        """The question for prompts that want no answer: models obey a prompt's answer format over all else."""
+        return self.prompt
+
     def start(self) -> State:
         return State()
 
@@ -80,7 +85,7 @@ class Searchable(ABC):
     def value_prompts(self, state: State) -> dict[str, str]:
         """Questions to be answered sure, likely or impossible, by what each asks about."""
         question = f"Do not solve it yourself. Will this work end in the right answer? {VERDICT}"
-        return {"the attempt": paragraphs(self.prompt, self.show(state), question)}
+        return {"the attempt": paragraphs(self.brief, self.show(state), question)}
 
     def solve_prompt(self, state: State, style: Style, context: str = "") -> str:
         """Asks for a whole answer; `context` carries critiques, plans or roles."""

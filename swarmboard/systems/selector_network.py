@@ -31,7 +31,7 @@ class Network:
             folder, dtype=machine.dtype, device_map=machine.device
         )
         base = whole.base_model
-        base.gradient_checkpointing_enable({"use_reentrant": False})
+        base.activation_checkpointing_enable()
         lora = peft.LoraConfig(r=tuning.lora_rank, lora_alpha=tuning.lora_alpha, target_modules="all-linear")
         self.encoder = peft.get_peft_model(base, lora)
         self.head = torch.zeros(base.config.hidden_size, device=base.device, requires_grad=True)

@@ -36,6 +36,10 @@ class ChoiceProblem(Problem):
     def prompt(self) -> str:
         return f'{self.question}\n\nState your answer as "Answer:" followed by the letter of one option.'
 
+    @property
+    def brief(self) -> str:
+        return self.question
+
     def answer(self, reply: str) -> str | None:
         return choice(reply, self.options)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from swarmboard.harness.contracts import Fold, Problem, Task
 from swarmboard.harness.search import VERDICT, Check, State, paragraphs
@@ -17,13 +17,18 @@ EXAMPLE = 120
 NEAR_TEST = (4, 11, 19, 26, 28, 29, 31, 32, 33, 34, 36, 56, 57, 84, 94)
 
 RULES = "This is a 5 x 5 crossword. h1 to h5 are its rows and v1 to v5 its columns. Every word has five letters."
-FORMAT = """State your answer as "Answer:" followed by the grid: five lines of five letters, in this layout.
+FORMAT = """Here is another puzzle with its answer.
+
+{clues}
 Answer:
-{example}"""
-PROPOSE = """Suggest words for the open clues, one a line, each with your confidence: certain, high, medium or low.
-A word must keep the letters already in place. Write lines like these:
-h1. {across} (high)
-v2. {down} (low)"""
+{grid}
+
+State your answer in that form: "Answer:" and five lines of five letters."""
+# The example's slot does not exist, so a model that copies it proposes nothing.
+PROPOSE = """For each open clue that you can solve, write a line with its slot, a five-letter word that keeps the \
+letters in place, and your confidence: certain, high, medium or low. For a clue "h7. A striped cat" the line would be
+h7. TIGER (high)
+Now write such lines for the open clues."""
 CONFIDENCE = {"certain": 1.0, "high": 0.5, "medium": 0.2, "low": 0.1, "": 0.1}
 KNOWN_LETTERS = 2
 """A slot with fewer says too little to be judged."""
@@ -33,8 +38,8 @@ KNOWN_LETTERS = 2
 class CrosswordProblem(Problem):
     """A state's steps are entries such as "h1 RILLE"; the question has one clue a line."""
 
-    example: str = grids.EMPTY
-    """The board of a puzzle that is in no split, to show the layout."""
+    example: tuple[str, str] = field(kw_only=True)
+    """The clues and board of a puzzle that is in no split."""
 
     depth = 10
     lists_steps = True
@@ -42,7 +47,12 @@ class CrosswordProblem(Problem):
 
     @property
     def prompt(self) -> str:
-        return paragraphs(RULES, FORMAT.format(example=grids.draw(self.example)), f"Your clues:\n{self.question}")
+        clues, board = self.example
+        return paragraphs(RULES, FORMAT.format(clues=clues, grid=grids.draw(board)), f"Your puzzle:\n{self.question}")
+
+    @property
+    def brief(self) -> str:
+        return paragraphs(RULES, self.question)
 
     def answer(self, reply: str) -> str | None:
         return grids.read_board(reply)
@@ -54,13 +64,12 @@ class CrosswordProblem(Problem):
         return f"The grid so far, with _ for a blank:\n{grids.draw(_board(state))}" if state.steps else ""
 
     def propose_prompt(self, state: State, hint: str = "") -> str:
-        instruction = PROPOSE.format(across=grids.word_at(self.example, "h1"), down=grids.word_at(self.example, "v2"))
         clues = [
             f"{slot}. {clue}" + (f" [{' '.join(word)}]" if word.strip(BLANK) else "")
             for slot, clue, word in self._slots(state)
             if BLANK in word
         ]
-        return paragraphs(RULES, instruction, self.show(state), hint, "Open clues:\n" + "\n".join(clues))
+        return paragraphs(RULES, self.show(state), hint, "Open clues:\n" + "\n".join(clues), PROPOSE)
 
     def apply(self, state: State, reply: str) -> list[State]:
         board = _board(state)
@@ -113,11 +122,12 @@ class Crosswords(Task):
     def __init__(self) -> None:
         puzzles = json.loads(upstream.CROSSWORDS.read()["mini0505.json"])
         self.labels = {str(row): "".join(cells) for row, (_, cells) in enumerate(puzzles)}
-        self.problems = {}
-        for row, (clues, _) in enumerate(puzzles):
-            question = "\n".join(f"{slot}. {' '.join(clue.split())}" for slot, clue in zip(SLOTS, clues, strict=True))
-            example = self.labels[str(EXAMPLE)]
-            self.problems[str(row)] = CrosswordProblem(str(row), question, example=example)
+        questions = {
+            str(row): "\n".join(f"{slot}. {' '.join(clue.split())}" for slot, clue in zip(SLOTS, clues, strict=True))
+            for row, (clues, _) in enumerate(puzzles)
+        }
+        example = questions[str(EXAMPLE)], self.labels[str(EXAMPLE)]
+        self.problems = {item: CrosswordProblem(item, text, example=example) for item, text in questions.items()}
 
     def folds(self) -> dict[int, Fold]:
         train = set(range(len(self.problems))).difference(TEST, DEV, DEMONSTRATIONS, NEAR_TEST)

@@ -32,6 +32,10 @@ class FreeFormProblem(Problem):
     def prompt(self) -> str:
         return f'{self.question}\n\nState your answer as "Answer:" followed by {self.form}.'
 
+    @property
+    def brief(self) -> str:
+        return self.question
+
     def answer(self, reply: str) -> str | None:
         return next(filter(None, map(self.stated, statements(reply))), None) or self.unstated(lines_of(reply) or [""])
 

@@ -15,21 +15,13 @@ from swarmboard.tasks.arithmetic import expressions, in_ascii, numbers_in, value
 from swarmboard.tasks.splits import stratified
 
 TARGET = 24
-PROMPT = """Make 24 from four numbers. Use each number exactly once, with + - * / and brackets.
-State your answer as "Answer:" followed by one expression.
+RULES = "Make 24 from the numbers {numbers}. Use each number exactly once, with + - * / and brackets."
+FORMAT = """State your answer as "Answer:" followed by the whole expression. Other numbers, 2 3 14 15, would give
+Answer: (15 - 3) + (14 - 2) = 24"""
+PROPOSE = """The goal is to reach 24 by combining numbers two at a time with + - * /. A move is written as a + b = c.
 
-For example, from 2 3 14 15:
-Answer: (15 - 3) + (14 - 2) = 24
-
-Your numbers: {numbers}"""
-PROPOSE = """The goal is to reach 24 by combining numbers two at a time with + - * /.
-List up to five possible next moves, one a line, the most promising first. A move uses two of the numbers left.
-
-Numbers left: 2 15 21
-Moves:
-21 - 15 = 6
-2 * 15 = 30
-21 + 2 = 23"""
+The numbers left are {numbers}. List up to five moves that use two of these numbers, one a line, the most \
+promising first. Write nothing else."""
 REACHABLE = """Can the numbers {numbers} make exactly 24 with + - * /, using each once?
 Try a few ways, briefly. End with one word: sure, likely or impossible."""
 
@@ -47,7 +39,11 @@ class Game24Problem(Problem):
 
     @property
     def prompt(self) -> str:
-        return PROMPT.format(numbers=self.question)
+        return paragraphs(FORMAT, self.brief)
+
+    @property
+    def brief(self) -> str:
+        return RULES.format(numbers=self.question)
 
     def answer(self, reply: str) -> str | None:
         """In the last statement, the first expression of four numbers. With no statement, the last such."""
@@ -66,7 +62,7 @@ class Game24Problem(Problem):
         return f"Combined so far, with what is left: {terms}" if state.steps else ""
 
     def propose_prompt(self, state: State, hint: str = "") -> str:
-        return paragraphs(PROPOSE, hint, f"Numbers left: {self._left(state)}\nMoves:")
+        return paragraphs(hint, PROPOSE.format(numbers=self._left(state)))
 
     def apply(self, state: State, reply: str) -> list[State]:
         children: dict[Hashable, State] = {}

@@ -53,7 +53,7 @@ async def reflect(problem: Problem, model: Model, thought: Thought) -> list[Thou
     attempt = problem.show(state)
     verdicts = await judge(problem, model, state) if attempt else {}
     findings = [(await problem.check(state)).feedback, *(f"Verdict on {on}: {v}." for on, v in verdicts.items())]
-    plan = await model.ask(paragraphs(problem.prompt, attempt, "\n".join(filter(None, findings)), REFLECT))
+    plan = await model.ask(paragraphs(problem.brief, attempt, "\n".join(filter(None, findings)), REFLECT))
     return [Thought(problem.start(), HINT.format(plan=plan.strip()) if plan.strip() else "")]
 
 
