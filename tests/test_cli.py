@@ -17,7 +17,7 @@ from swarmboard.harness.contracts import System
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.dispatch import Spent
 from swarmboard.harness.plan import select
-from swarmboard.harness.progress import Pace, Tally
+from swarmboard.harness.progress import Pace, Stage, Tally
 
 from .conftest import bench, read_json
 
@@ -53,17 +53,18 @@ def test_a_terminal_gets_a_live_display_that_covers_training(server):
     assert all(part in screen for part in (b"\x1b[", b"training: edges, step 1/2", b"2/2 items", b"tokens/s"))
 
 
-def test_time_left_counts_training(monkeypatch):
-    now, tally, spent = [0.0], Tally("run", 10), Spent()
-    monkeypatch.setattr("swarmboard.harness.progress.time", type("Time", (), {"monotonic": lambda: now[0]}))
-    pace = Pace([tally], spent)
-    tally.train("seed 0", "edges", 22)
+def test_time_left_counts_items_rounds_and_fine_tuning():
+    tally = Tally("run", 40)
+    pace = Pace([tally], Spent(), width=8)
     assert pace.describe().endswith("? left")
-    now[0], spent.prompt_tokens = 10, 500
-    tally.advance("seed 0", 1)
-    tally.advance("seed 0", 0)
-    assert pace.describe().endswith("50 tokens/s, 0:00:10 gone, 0:02:30 left")
-    assert tally.describe() == "0/10 items, training: edges, reward 0.50"
+    tally.attempt_seconds.append(10)
+    assert pace.seconds_left() == 50
+    tally.training["seed 0"] = stage = Stage("edges", trials=41, rounds=3)
+    tally.tried(stage, 0.5)
+    assert (pace.seconds_left(), tally.describe()) == (100, "0/40 items, training: edges, reward 0.50")
+    stage.rounds, stage.steps = 20, 11
+    tally.stepped(stage, 2)
+    assert pace.describe().endswith("0:03:45 left")
 
 
 @pytest.mark.parametrize(

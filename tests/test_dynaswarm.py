@@ -67,7 +67,7 @@ def test_an_interrupted_selector_resumes_to_the_same_weights(tiny_model, tmp_pat
     steps = []
 
     def train(name, fail_at=None):
-        def advance():
+        def advance(seconds):
             steps.append(name)
             if steps.count(name) == fail_at:
                 raise KeyboardInterrupt

@@ -104,11 +104,11 @@ class Training(Protocol):
     async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
         """Run and grade these together, charging them to the training cost."""
 
-    def report(self, stage: str, left: int) -> None:
-        """Name the stage, and say how many trials or other units of work remain in the whole training."""
+    def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
+        """Name the stage and all that is left: trials, in so many rounds one after another, and fine-tuning steps."""
 
-    def advance(self) -> None:
-        """Count one unit of work other than a trial."""
+    def step_done(self, seconds: float) -> None:
+        """Count a fine-tuning step."""
 
 
 @dataclass(frozen=True)

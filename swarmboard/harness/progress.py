@@ -20,23 +20,38 @@ from swarmboard.harness.errors import say
 from swarmboard.harness.models.dispatch import Spent
 
 LIVE_SECONDS, PLAIN_SECONDS = 0.25, 15
-RATE_SECONDS = 600
-"""Rates look back this far, so that the burst of a resumed training soon stops flattering them."""
+RATE_SECONDS = 120
+
+
+def _recent() -> deque[float]:
+    """Only the latest count, so that the burst of a resumed training soon stops flattering the estimate."""
+    return deque(maxlen=50)
+
+
+@dataclass
+class Stage:
+    """Where one training stands, and what it has left."""
+
+    name: str = "starting"
+    trials: int = 0
+    rounds: int = 0
+    steps: int = 0
 
 
 @dataclass
 class Tally:
-    """One run's progress. Its units of work are test items, training trials and fine-tuning steps."""
+    """One run's progress."""
 
     name: str
     items: int
     items_done: int = 0
     score_sum: float = 0.0
     worked: int = 0
-    """Units done by this command."""
-    training: dict[str, tuple[str, int]] = field(default_factory=dict)
-    """For each training under way, its stage and units left."""
-    rewards: deque[float] = field(default_factory=lambda: deque(maxlen=100))
+    """Items, trials and steps done by this command."""
+    training: dict[str, Stage] = field(default_factory=dict)
+    rewards: deque[float] = field(default_factory=_recent)
+    attempt_seconds: deque[float] = field(default_factory=_recent)
+    step_seconds: deque[float] = field(default_factory=_recent)
 
     def resume(self, score: float) -> None:
         self.items_done += 1
@@ -46,58 +61,66 @@ class Tally:
         self.resume(score)
         self.worked += 1
 
-    def train(self, key: str, stage: str, left: int) -> None:
-        self.training[key] = stage, left
-
-    def advance(self, key: str, reward: float | None = None) -> None:
-        stage, left = self.training.get(key, ("training", 0))
-        self.train(key, stage, max(left - 1, 0))
+    def tried(self, stage: Stage, reward: float) -> None:
+        stage.trials = max(stage.trials - 1, 0)
+        self.rewards.append(reward)
         self.worked += 1
-        if reward is not None:
-            self.rewards.append(reward)
 
-    def trained(self, key: str) -> None:
-        self.training.pop(key, None)
+    def stepped(self, stage: Stage, seconds: float) -> None:
+        stage.steps = max(stage.steps - 1, 0)
+        self.step_seconds.append(seconds)
+        self.worked += 1
 
     @property
-    def left(self) -> int:
-        return self.items - self.items_done + sum(left for _, left in list(self.training.values()))
+    def attempts_left(self) -> int:
+        return self.items - self.items_done + sum(stage.trials for stage in self.training.values())
+
+    @property
+    def steps_left(self) -> int:
+        return sum(stage.steps for stage in self.training.values())
 
     def describe(self) -> str:
         parts = [f"{self.items_done}/{self.items} items"]
         if self.items_done:
             parts.append(f"score {self.score_sum / self.items_done:.3f}")
-        if training := list(self.training.values()):
-            stage, _ = max(training, key=lambda entry: entry[1])  # the seed furthest behind
-            parts.append(f"training: {stage}" + (f", reward {fmean(self.rewards):.2f}" if self.rewards else ""))
+        if self.training:
+            slowest = max(self.training.values(), key=lambda stage: (stage.trials, stage.steps))
+            parts.append(f"training: {slowest.name}" + (f", reward {fmean(self.rewards):.2f}" if self.rewards else ""))
         return ", ".join(parts)
 
 
 class Pace:
-    """Tokens per second and time left."""
+    """Tokens per second and time left, when `width` items or trials can be under way at once."""
 
-    def __init__(self, tallies: Sequence[Tally], spent: Spent) -> None:
-        self._tallies, self._spent = tallies, spent
-        self._history = deque([self._now()])
+    def __init__(self, tallies: Sequence[Tally], spent: Spent, width: int) -> None:
+        self._tallies, self._spent, self._width = tallies, spent, width
         self._began = time.monotonic()
+        self._history = deque([(self._began, spent.tokens)])
 
-    def _now(self) -> tuple[float, int, list[int]]:
-        return time.monotonic(), self._spent.tokens, [tally.worked for tally in self._tallies]
+    def seconds_left(self) -> float | None:
+        """The longer of filling the width with all that is left, and of the rounds that must follow one another."""
+        busy = [tally for tally in self._tallies if tally.attempts_left]
+        if not all(tally.attempt_seconds for tally in busy):
+            return None
+        side_by_side, in_turn, tuning = 0.0, 0.0, 0.0
+        for tally in busy:
+            seconds = fmean(tally.attempt_seconds)
+            rounds = max((stage.rounds for stage in tally.training.values()), default=0)
+            side_by_side += seconds * tally.attempts_left / self._width
+            in_turn = max(in_turn, seconds * (rounds + 0.5))  # the test is one more, and the current is half done
+            tuning += tally.steps_left * fmean(tally.step_seconds or [0])
+        return max(side_by_side, in_turn) + tuning
 
     def describe(self) -> str:
-        self._history.append(self._now())
-        now, tokens, worked = self._history[-1]
-        while len(self._history) > 2 and self._history[1][0] < now - RATE_SECONDS:
+        now, tokens = time.monotonic(), self._spent.tokens
+        self._history.append((now, tokens))
+        while self._history[1][0] < now - RATE_SECONDS:
             self._history.popleft()
-        then, tokens_then, worked_then = self._history[0]
-        seconds = max(now - then, 1e-9)
-        # Runs go on side by side at their own pace, so the slowest decides.
-        paces = [(t.left, new - old) for t, new, old in zip(self._tallies, worked, worked_then, strict=True) if t.left]
-        known = all(done for _, done in paces)
-        left = _clock(max((left * seconds / done for left, done in paces), default=0)) if known else "?"
+        then, tokens_then = self._history[0]
+        rate, left = (tokens - tokens_then) / max(now - then, 1e-9), self.seconds_left()
         return (
-            f"{self._spent.calls:,} calls sent, {tokens:,} tokens, {(tokens - tokens_then) / seconds:,.0f} tokens/s, "
-            f"{_clock(now - self._began)} gone, {left} left"
+            f"{self._spent.calls:,} calls sent, {tokens:,} tokens, {rate:,.0f} tokens/s, "
+            f"{_clock(now - self._began)} gone, {'?' if left is None else _clock(left)} left"
         )
 
 
@@ -111,8 +134,8 @@ def _live(tallies: Sequence[Tally], pace: Pace) -> Iterator[Callable[[], None]]:
 
         def draw() -> None:
             table = Table.grid(padding=(0, 2))
-            for tally in sorted(tallies, key=lambda tally: not tally.left):
-                bar = ProgressBar(tally.worked + tally.left, tally.worked, width=16)
+            for tally in sorted(tallies, key=lambda tally: not tally.attempts_left):
+                bar = ProgressBar(tally.worked + tally.attempts_left + tally.steps_left, tally.worked, width=16)
                 table.add_row(Text(tally.name), bar, Text(tally.describe()))
             live.update(Group(Text(pace.describe()), table), refresh=True)
 
@@ -133,9 +156,9 @@ def _plain(tallies: Sequence[Tally], pace: Pace) -> Iterator[Callable[[], None]]
 
 
 @asynccontextmanager
-async def show_progress(tallies: Sequence[Tally], spent: Spent) -> AsyncIterator[None]:
+async def show_progress(tallies: Sequence[Tally], spent: Spent, width: int) -> AsyncIterator[None]:
     display, seconds = (_live, LIVE_SECONDS) if sys.stderr.isatty() else (_plain, PLAIN_SECONDS)
-    with display(tallies, Pace(tallies, spent)) as draw:
+    with display(tallies, Pace(tallies, spent, width)) as draw:
 
         async def redraw() -> None:
             while True:

@@ -1,6 +1,7 @@
 """The one event loop that runs every item, seed and system of a command."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
@@ -51,7 +52,8 @@ class Runner:
         self._dispatcher, self._workbench = dispatcher, workbench
         self._model = digest(backbone.identity)
         # Twice the requests in flight, so that the engine stays full while items are graded.
-        self._open_items = asyncio.Semaphore(2 * backbone.concurrency)
+        self.width = 2 * backbone.concurrency
+        self._open_items = asyncio.Semaphore(self.width)
         self.unanswered: Unanswered | None = None
 
     async def run(self, works: Sequence[Work]) -> None:
@@ -99,7 +101,10 @@ class Runner:
     async def _attempt(self, work: Work, solver: Solver, problem: Problem, seed: int) -> Attempt:
         job = work.job
         channel = Channel(self._model, job.backbone.decoding, self._dispatcher, work.folder.tape, self._workbench)
-        return await attempt(solver, problem, job.task, seed, channel, job.system.name)
+        began = time.monotonic()
+        result = await attempt(solver, problem, job.task, seed, channel, job.system.name)
+        work.tally.attempt_seconds.append(time.monotonic() - began)
+        return result
 
 
 def execute(jobs: Sequence[Job], *, use_cache: bool, spent: Spent) -> None:
@@ -133,8 +138,8 @@ async def _serve(backbone: Backbone, works: Sequence[Work], cache: Store, spent:
         workbench = stack.enter_context(closing(Workbench()))
         dispatcher = Dispatcher(backbone.open(workbench), cache, backbone.concurrency, spent)
         stack.push_async_callback(dispatcher.close)
-        await stack.enter_async_context(show_progress([work.tally for work in works], spent))
         runner = Runner(backbone, dispatcher, workbench)
+        await stack.enter_async_context(show_progress([work.tally for work in works], spent, runner.width))
         await runner.run(works)
     return runner.unanswered
 

@@ -15,7 +15,7 @@ from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job
-from swarmboard.harness.progress import Tally
+from swarmboard.harness.progress import Stage, Tally
 from swarmboard.harness.runs import TrainingCost, TrainingRecord
 
 Attempter = Callable[[Solver, Problem, int], Awaitable[Attempt]]
@@ -32,6 +32,7 @@ class MeteredTraining:
     workbench: Workbench
     _attempt: Attempter
     _tally: Tally
+    _stage: Stage
     cost: TrainingCost = field(default_factory=TrainingCost)
 
     async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
@@ -51,14 +52,14 @@ class MeteredTraining:
         self.cost.calls += len(meter.calls)
         self.cost.prompt_tokens += meter.prompt_tokens
         self.cost.completion_tokens += meter.completion_tokens
-        self._tally.advance(self.weights.name, attempt.grade.score)
+        self._tally.tried(self._stage, attempt.grade.score)
         return Trial(attempt.grade.score, meter.prompt_tokens + meter.completion_tokens)
 
-    def report(self, stage: str, left: int) -> None:
-        self._tally.train(self.weights.name, stage, left)
+    def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
+        self._stage.name, self._stage.trials, self._stage.rounds, self._stage.steps = stage, trials, rounds, steps
 
-    def advance(self) -> None:
-        self._tally.advance(self.weights.name)
+    def step_done(self, seconds: float) -> None:
+        self._tally.stepped(self._stage, seconds)
 
 
 async def train_if_missing(
@@ -74,7 +75,8 @@ async def train_if_missing(
     if record is None:
         split = job.task.folds()[fold]
         train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))
-        training = MeteredTraining(train, dev, seed, weights, workbench, attempt, tally)
+        tally.training[weights.name] = stage = Stage()
+        training = MeteredTraining(train, dev, seed, weights, workbench, attempt, tally, stage)
         weights.mkdir(exist_ok=True)
         with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
             artifact = schema.dump_python(
@@ -83,5 +85,5 @@ async def train_if_missing(
         files = sorted(file.name for file in weights.iterdir())
         record = TrainingRecord(seed=seed, fold=fold, cost=training.cost, weights=files, artifact=artifact)
         folder.add_training(record)
-        tally.trained(weights.name)
+        del tally.training[weights.name]
     return Trained(schema.validate_python(record.artifact), weights)

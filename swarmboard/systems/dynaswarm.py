@@ -33,15 +33,14 @@ async def fit(
 ) -> Learned:
     swarm = Swarm(shape)
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
-    tuning_steps = tuning.epochs * len(train)
 
-    findings = await find_graphs(swarm, training, search, wanted=k, later=k * len(train) + tuning_steps)
+    findings = await find_graphs(swarm, training, search, wanted=k, later=k * len(train))
     top = findings.candidates[:k][::-1]
     graphs = [candidate.graph for candidate in top]
     if len(graphs) < k:
         say(f"dynaswarm, seed {training.seed}: only {len(graphs)} distinct graph(s) were found, so K is not {k}.")
 
-    training.report("top graphs on train", len(graphs) * len(train) + tuning_steps)
+    training.report("top graphs on train", trials=len(graphs) * len(train), rounds=1)
     trials = await try_graphs(swarm, training, graphs, train)
     scores = [[trial.score for trial in row] for row in zip(*trials, strict=True)]
     examples = [Example(p.question, row) for p, row in zip(train, scores, strict=True) if len(set(row)) > 1]

@@ -57,13 +57,16 @@ class Selector:
 async def fit_selector(
     training: Training, tuning: Tuning, graphs: Sequence[str], train: Sequence[Example], dev: Sequence[Example]
 ) -> Selector:
-    training.report("selector", tuning.epochs * len(train))
-    advance = partial(asyncio.get_running_loop().call_soon_threadsafe, training.advance)
+    training.report("selector", steps=tuning.epochs * len(train))
+    loop = asyncio.get_running_loop()
+
+    def on_step(seconds: float) -> None:
+        loop.call_soon_threadsafe(training.step_done, seconds)
 
     def job() -> Selector:
         from swarmboard.systems.selector_training import train_selector
 
-        return train_selector(training.workbench, tuning, graphs, train, dev, training.seed, training.weights, advance)
+        return train_selector(training.workbench, tuning, graphs, train, dev, training.seed, training.weights, on_step)
 
     return await training.workbench.run(job)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
@@ -30,7 +31,7 @@ def train_selector(
     dev: Sequence[Example],
     seed: int,
     folder: Path,
-    advance: Callable[[], object],
+    on_step: Callable[[float], object],
 ) -> Selector:
     network = resident_network(workbench, tuning)
     network.load(best := network.initial(seed))
@@ -48,11 +49,12 @@ def train_selector(
         train_losses, dev_losses, picked = [], [], []
         for example in Random(derive_seed(seed, len(epochs))).sample(train, len(train)):
             workbench.stop_if_closing()
+            began = time.monotonic()
             (step_loss := loss(example, network.logits(example.question, graphs))).backward()
             optimiser.step()
             optimiser.zero_grad()
             train_losses.append(step_loss.item())
-            advance()
+            on_step(time.monotonic() - began)
         for example in dev:
             workbench.stop_if_closing()
             # Where the graphs tie, neither the loss nor the score depends on the selector.

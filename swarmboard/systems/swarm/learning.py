@@ -53,7 +53,7 @@ class Findings:
 
 
 async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: int, later: int = 0) -> Findings:
-    """`later` is the work that the caller will do afterwards, for the progress display."""
+    """`later` is the number of trials in a last round of the caller's, for the progress display."""
     from swarmboard.systems.swarm.edges import EdgePolicy, draw  # torch is slow to import
 
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
@@ -66,7 +66,9 @@ async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: 
     rewards = []
 
     for step in range(1, search.steps + 1):
-        training.report(f"edges, step {step}/{search.steps}", (search.steps - step + 1) * search.batch + after_steps)
+        left = search.steps - step + 1
+        stage = f"edges, step {step}/{search.steps}"
+        training.report(stage, trials=left * search.batch + after_steps, rounds=left + 1 + bool(later))
         draws = [draw(swarm, policy.theta, random) for _ in range(search.batch)]
         trials = await training.trials([(partial(swarm.run, each.graph), next(problems)) for each in draws])
         policy.update(draws, [trial.score for trial in trials])
@@ -79,7 +81,7 @@ async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: 
         if len(graphs) < wanted:
             graphs[draw(swarm, theta, random).graph] = None
 
-    training.report("graphs on dev", len(graphs) * len(dev) + later)
+    training.report("graphs on dev", trials=len(graphs) * len(dev) + later, rounds=1 + bool(later))
     candidates = [
         Candidate(graph, [trial.score for trial in trials], sum(trial.tokens for trial in trials))
         for graph, trials in zip(graphs, await try_graphs(swarm, training, list(graphs), dev), strict=True)
