@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from random import Random
 from typing import Literal
@@ -80,6 +81,12 @@ class EdgePolicy:
         return output @ torch.tanh(hidden @ self._logits.detach().sigmoid() + hidden_bias) + output_bias
 
     def update(self, draws: Sequence[Draw], rewards: Sequence[float]) -> None:
+        # torch keeps OpenMP workers for each thread that has computed. While a second set exists the embedded engine's
+        # sleep between operations, which slows it by a third; so this thread ends, and takes its workers along.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self._descend, draws, rewards).result()
+
+    def _descend(self, draws: Sequence[Draw], rewards: Sequence[float]) -> None:
         advantage = torch.tensor(rewards) - self.value()  # Eq. 6
         actor_loss = -(log_probability(self._logits, draws) * advantage.detach()).mean()  # Eq. 7
         critic_loss = advantage.square().mean()  # Eq. 8
