@@ -66,7 +66,7 @@ def _cells(label: str, row: Row) -> dict[str, str]:
         "Interval": f"{low:.2f}-{high:.2f}",
         **{name.capitalize(): f"{value:.3f}" for name, value in summary.metrics.items()},
         "Seeds": str(summary.seeds),
-        "Latency (s)": f"{summary.seconds:.2f}",
+        "Latency": f"{summary.seconds:.2f} s",
         "Calls": f"{summary.calls:.1f}",
         "Tokens": f"{summary.tokens:,.0f}",
         "Token cost": f"{row.token_cost:.2f}" if row.token_cost else "-",
