@@ -1,7 +1,10 @@
-"""Finding where a reply states its answer, by rules that know no label."""
+"""Asking for a stated answer, and finding it in a reply by rules that know no label."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Iterator
+
+from swarmboard.harness.contracts import Problem
 
 LONGEST_ANSWER = 600
 """Characters read after each statement, which keeps parsing linear in the reply's length."""
@@ -20,6 +23,23 @@ LEAD_IN = re.compile(
 ADVERBS = re.compile(r"^(?:(?:therefore|thus|then|hence|most|likely|probably|clearly|actually|simply),? )+", re.I)
 LATEX_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|mathbf|mathrm)\{([^{}]*)\}")
 MARKUP = re.compile(r"\*\*|[$`]|\\[()\[\]]|\\(?=[{}])|\{,\}")
+
+
+class QuestionProblem(Problem):
+    """A question whose prompt asks for a stated answer."""
+
+    @property
+    @abstractmethod
+    def form(self) -> str:
+        """What the prompt asks for."""
+
+    @property
+    def prompt(self) -> str:
+        return f'{self.question}\n\nState your answer as "Answer:" followed by {self.form}.'
+
+    @property
+    def brief(self) -> str:
+        return self.question
 
 
 def statements(reply: str) -> Iterator[list[str]]:

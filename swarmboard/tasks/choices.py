@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from swarmboard.harness.contracts import Problem
 from swarmboard.harness.search import State
-from swarmboard.tasks.answers import lines_of, normalise, statements
+from swarmboard.tasks.answers import QuestionProblem, lines_of, normalise, statements
 
 LETTER = re.compile(
     r"(?:(?:option|choice|letter) )?[\"']?"
@@ -29,16 +28,10 @@ CONCLUSION = re.compile(r"\b(?:therefore|so|thus|hence|conclusion|choose|would b
 
 
 @dataclass(frozen=True)
-class ChoiceProblem(Problem):
+class ChoiceProblem(QuestionProblem):
     options: Mapping[str, str] = field(default_factory=dict, hash=False)
 
-    @property
-    def prompt(self) -> str:
-        return f'{self.question}\n\nState your answer as "Answer:" followed by the letter of one option.'
-
-    @property
-    def brief(self) -> str:
-        return self.question
+    form = "the letter of one option"
 
     def answer(self, reply: str) -> str | None:
         return choice(reply, self.options)

@@ -5,8 +5,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from itertools import takewhile
 
-from swarmboard.harness.contracts import Problem
-from swarmboard.tasks.answers import lines_of, normalise, statements
+from swarmboard.tasks.answers import QuestionProblem, lines_of, normalise, statements
 
 # The left of "3 + 5 = 8" or "True and False = False"
 WORKING = re.compile(r"^(?:[-+*/x\u00d7\u00f7()\d ,=]|true|false|and|or|not)+=")
@@ -14,12 +13,7 @@ NUMBER = r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?"
 
 
 @dataclass(frozen=True)
-class FreeFormProblem(Problem):
-    @property
-    @abstractmethod
-    def form(self) -> str:
-        """What the prompt asks for."""
-
+class FreeFormProblem(QuestionProblem):
     @abstractmethod
     def stated(self, lines: list[str]) -> str | None:
         """The answer in the lines that follow a statement."""
@@ -27,14 +21,6 @@ class FreeFormProblem(Problem):
     @abstractmethod
     def unstated(self, lines: list[str]) -> str | None:
         """The answer of a reply that is little else."""
-
-    @property
-    def prompt(self) -> str:
-        return f'{self.question}\n\nState your answer as "Answer:" followed by {self.form}.'
-
-    @property
-    def brief(self) -> str:
-        return self.question
 
     def answer(self, reply: str) -> str | None:
         return next(filter(None, map(self.stated, statements(reply))), None) or self.unstated(lines_of(reply) or [""])
