@@ -135,16 +135,25 @@ def test_changing_test_labels_changes_no_prompt_or_answer(run, server, tiny_mode
     original = find_task(name)
 
     class Relabelled(original):
-        def __init__(self):
+        name = "relabelled"
+
+        def __init__(self, lie: bool = False):
             super().__init__(**({"fold": 0} if name == "humaneval" else {}))
             wrong = {"crosswords": "Z" * 25, "game24": 25, "mmlu": "Z", "bbh": "(Z)", "humaneval": "pass"}[name]
-            self.labels |= dict.fromkeys(self.folds()[0].test, wrong)
+            self.labels |= dict.fromkeys(self.folds()[0].test if lie else (), wrong)
 
     server.script, seen = varied, []
     options = SHORT | {"k": 2, "epochs": 1, "selector": tiny_model}
-    for out, task, extra in (("a", original, {"fold": 0} if name == "humaneval" else {}), ("b", Relabelled, {})):
+    for out, lie in (("a", False), ("b", True)):
         server.requests = []
-        run(system="io,cot,gptswarm,dynaswarm", task=task, limit=3, set=options | extra, out=out, no_cache=True)
+        run(
+            system="io,cot,gptswarm,dynaswarm",
+            task=Relabelled,
+            limit=3,
+            set=options | {"lie": lie},
+            out=out,
+            no_cache=True,
+        )
         answers = sb.load(out).set_index(["system", "item"])["answer"].fillna("").to_dict()
         seen.append((sorted(map(json.dumps, server.requests)), answers))
     assert seen[0] == seen[1]

@@ -11,8 +11,8 @@ from swarmboard.harness.models.requests import Completion
 from swarmboard.harness.search import State
 from swarmboard.systems.swarm.edges import EdgePolicy, draw, log_probability
 from swarmboard.systems.swarm.graph import Shape, Swarm
-from swarmboard.systems.thoughts import pick, read_verdict
 from swarmboard.tasks.game24 import Game24Problem
+from swarmboard.thoughts import pick, read_verdict
 
 from .conftest import read_json
 from .planted import SMALL_SWARM, Riddle, planted_model

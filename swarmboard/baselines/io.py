@@ -6,7 +6,7 @@ from swarmboard.harness.models.handle import Model
 
 async def solve(problem: Problem, model: Model) -> str:
     """One call that asks for the answer alone."""
-    return await model.ask(problem.solve_prompt(problem.start(), "direct"))
+    return await model.ask(problem.solve_prompt(problem.start(), "direct"), **problem.limits)
 
 
 IO = System("io", solve)

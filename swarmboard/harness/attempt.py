@@ -1,13 +1,9 @@
 """One solver on one problem: solved, metered and graded. Training trials and test items both come through here."""
 
-import errno
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from swarmboard.harness.contracts import Grade, Problem, Solver, Task
-from swarmboard.harness.errors import Failure, Overflow, SystemCrash
+from swarmboard.harness.errors import Overflow, blamed_on
 from swarmboard.harness.models.dispatch import Channel
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.meter import Meter
@@ -20,18 +16,6 @@ class Attempt:
     grade: Grade
     status: Status
     meter: Meter
-
-
-@contextmanager
-def blamed_on(place: str) -> Iterator[None]:
-    """Turns a system's own exception into the message that shows it."""
-    try:
-        yield
-    except Exception as error:
-        disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        if isinstance(error, Failure) or disk_is_full:
-            raise
-        raise SystemCrash(f"{place}:\n{traceback.format_exc().rstrip()}") from error
 
 
 async def attempt(solver: Solver, problem: Problem, task: Task, seed: int, channel: Channel, system: str) -> Attempt:

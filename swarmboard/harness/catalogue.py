@@ -17,7 +17,7 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
         return {"name": name, "about": inspect.getdoc(described), "options": defaults}
 
     return {
-        "systems": [entry(s.name, s.solve, s.solve, s.fit) for s in map(registry.find_system, registry.SYSTEMS)],
+        "systems": [entry(s.name, s.solve, s.solve, s.fit) for [s] in map(registry.find_systems, registry.SYSTEMS)],
         "tasks": [entry(task.name, task, task) for task in map(registry.find_task, registry.TASKS)],
         "backbones": [
             {"name": name, "model": preset.model, "context": preset.context, "max_tokens": preset.max_tokens}

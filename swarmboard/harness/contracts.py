@@ -54,6 +54,8 @@ class Task(ABC):
     """What `judge` reports besides "score"."""
     grader_version: ClassVar[int] = 1
     """Raise it when a reply could get another score."""
+    sources: ClassVar[tuple[Any, ...]] = ()
+    """Functions, classes or Python files that shape its prompts or grades, and that its own file does not import."""
 
     problems: dict[str, Problem]
     labels: dict[str, Any]
@@ -131,3 +133,5 @@ class System:
     fit: Callable[..., Awaitable[Any]] | None = None
     kind: str | None = None
     """Systems of one kind mean the same by an option's name."""
+    sources: tuple[Any, ...] = ()
+    """Functions or Python files that shape its answers, and that the files of `solve` and `fit` do not import."""

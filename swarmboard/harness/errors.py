@@ -1,8 +1,14 @@
 """What can go wrong, and the exit code that each kind earns."""
 
 import difflib
+import errno
 import sys
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+HARNESS = Path(__file__).parent
 
 
 class Failure(Exception):
@@ -35,6 +41,20 @@ class SystemCrash(Failure):
 
 class Overflow(Exception):
     """The prompt exceeds the model's context. A system may catch it; if not, the item scores 0."""
+
+
+@contextmanager
+def blamed_on(place: str, kind: type[Failure] = SystemCrash) -> Iterator[None]:
+    """Turns an exception of a system's or task's own into the message that shows it."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if isinstance(error, Failure) or disk_is_full:
+            raise
+        report = traceback.TracebackException.from_exception(error)
+        report.stack[:] = [frame for frame in report.stack if not Path(frame.filename).is_relative_to(HARNESS)]
+        raise kind(f"{place}:\n{''.join(report.format()).rstrip()}") from error
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from enum import Enum
+from pathlib import PurePath
 
 
 def digest(*values: object) -> str:
@@ -12,3 +14,12 @@ def digest(*values: object) -> str:
 def derive_seed(*values: object) -> int:
     """31 bits, which every server accepts as a seed."""
     return int(digest(*values)[:8], 16) >> 1
+
+
+def is_plain(value: object) -> bool:
+    """Whether a value is JSON-like, and so has the same digest in every process."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and is_plain(each) for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    return value is None or isinstance(value, str | int | float | PurePath | Enum)

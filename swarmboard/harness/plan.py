@@ -17,7 +17,7 @@ from swarmboard.harness.contracts import System, Task, TunedModel
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.backbones import Backbone, resolve
-from swarmboard.harness.registry import SYSTEMS, TASKS, find_system, find_task
+from swarmboard.harness.registry import SYSTEMS, TASKS, by_name, find_systems, find_tasks
 from swarmboard.harness.runs import Manifest, Scope
 from swarmboard.harness.sources import source_digest
 
@@ -52,8 +52,8 @@ class Selection:
 
 
 def select(settings: Settings) -> Selection:
-    systems = {system.name: system for system in map(find_system, settings.system)}
-    tasks = {task.name: task for task in map(find_task, settings.task or TASKS)}
+    systems = by_name("system", settings.system, find_systems)
+    tasks = by_name("task", settings.task or TASKS, find_tasks)
     owners = [options.Owner(name, each.kind or name, _system_options(each)) for name, each in systems.items()]
     owners += [options.Owner(name, "task", options.declared(task)) for name, task in tasks.items()]
     sweeps = options.assign(owners, settings.set)
@@ -130,8 +130,8 @@ def _manifest(
         tuned_models={name: {"id": weights.id, "revision": weights.revision} for name, (_, weights) in tuned.items()},
         fingerprints={
             "data": data,
-            "prompts": source_digest(type(task)),
-            "system": source_digest(system.solve, system.fit),
+            "prompts": source_digest(type(task), *task.sources),
+            "system": source_digest(system.solve, system.fit, *system.sources),
         },
         grader_version=task.grader_version,
         engine=backbone.engine,

@@ -1,10 +1,17 @@
-"""Tasks and systems by name. Each is imported only when asked for."""
+"""Tasks and systems by name: built in, installed through an entry point, or in a file. Imported when asked for."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar
 
 from swarmboard.harness.contracts import System, Task
-from swarmboard.harness.errors import unknown
+from swarmboard.harness.errors import BadInput, blamed_on, unknown
+from swarmboard.harness.user_code import definitions
+
+T = TypeVar("T", System, type[Task])
 
 TASKS = {
     "crosswords": "swarmboard.tasks.crosswords:Crosswords",
@@ -19,17 +26,94 @@ SYSTEMS = {
     "gptswarm": "swarmboard.systems.gptswarm:GPTSWARM",
     "dynaswarm": "swarmboard.systems.dynaswarm:DYNASWARM",
 }
+LM_EVAL, FROM_LM_EVAL = "lm-eval:", "swarmboard.tasks.lm_eval_bridge:load"
+FROM_QUESTIONS = "swarmboard.tasks.questions:from_file"
 
 
-def find_task(task: str | type[Task]) -> type[Task]:
-    return task if isinstance(task, type) and issubclass(task, Task) else _find("task", TASKS, task)
+def installed(kind: str) -> dict[str, str]:
+    """What packages add under the entry point groups `swarmboard.systems` and `swarmboard.tasks`."""
+    points = metadata.entry_points(group=f"swarmboard.{kind}s")
+    return {point.name.lower(): f"{point.module}:{point.attr or ''}" for point in points}
 
 
-def find_system(system: str | System) -> System:
-    return system if isinstance(system, System) else _find("system", SYSTEMS, system)
+def find_systems(entry: object) -> list[System]:
+    """A file may hold several."""
+    if isinstance(entry, System):
+        return [entry]
+    if not isinstance(entry, str):
+        raise BadInput(f"{entry!r} is no system. Decorate the function with @sb.system.")
+    if not (file := _python_file(entry)):
+        return [_named("system", SYSTEMS, entry, _is_system)]
+    systems = _in_file(*file, "system", _is_system, "Decorate an async function with @sb.system.")
+    return [replace(system, sources=(*system.sources, file[0])) for system in systems]
 
 
-def _find(kind: str, table: dict[str, str], name: object) -> Any:
-    if (key := str(name).lower()) not in table:
-        raise unknown(kind, str(name), table)
-    return resolve_name(table[key])
+def find_tasks(entry: Any) -> list[type[Task]]:
+    if _is_task(entry):
+        return [entry]
+    if not isinstance(entry, str):
+        raise BadInput(f"{entry!r} is no task. Decorate a function with @sb.task, or subclass sb.Task.")
+    if entry.lower().startswith(LM_EVAL):
+        return [resolve_name(FROM_LM_EVAL)(entry[len(LM_EVAL) :].strip())]
+    if file := _python_file(entry):
+        return _in_file(*file, "task", _is_task, "Decorate a function with @sb.task, or subclass sb.Task.")
+    if Path(entry).suffix and entry.lower() not in installed("task"):
+        return [resolve_name(FROM_QUESTIONS)(Path(entry).expanduser())]
+    return [_named("task", TASKS, entry, _is_task)]
+
+
+def find_task(entry: object) -> type[Task]:
+    first, *others = find_tasks(entry)
+    if others:
+        raise BadInput(f"{entry} holds several tasks. Name one, as in {entry}:{first.name}.")
+    return first
+
+
+def by_name(kind: str, entries: Iterable[object], find: Callable[[Any], list[T]]) -> dict[str, T]:
+    """Rows, folders and options go by name, so one name must not stand for two things."""
+    built_in = SYSTEMS if kind == "system" else TASKS
+    found: dict[str, T] = {}
+    for entry in entries:
+        for each in find(entry):
+            if each.name in built_in and each != resolve_name(built_in[each.name]):
+                raise BadInput(f"The {kind} in {entry} has the name of the built-in {each.name!r}. Rename it.")
+            if found.setdefault(each.name, each) != each:
+                raise BadInput(f"Two {kind}s are called {each.name!r}; the second is {entry}. Rename one.")
+    return found
+
+
+def _is_system(value: object) -> bool:
+    return isinstance(value, System)
+
+
+def _is_task(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Task) and not value.__abstractmethods__
+
+
+def _python_file(entry: str) -> tuple[Path, str] | None:
+    """`FILE.py` or `FILE.py:NAME`."""
+    for path, name in ((entry, ""), entry.rpartition(":")[::2]):
+        if path.lower().endswith(".py"):
+            return Path(path).expanduser(), name
+    return None
+
+
+def _in_file(path: Path, name: str, kind: str, fits: Callable[[object], bool], advice: str) -> list[Any]:
+    found = {value.name.lower(): value for value in definitions(path, fits)}
+    if not found:
+        raise BadInput(f"{path} defines no {kind}. {advice}")
+    if name and name.lower() not in found:
+        raise BadInput(f"{path}: {unknown(kind, name, found)}")
+    return [found[name.lower()]] if name else list(found.values())
+
+
+def _named(kind: str, built_in: dict[str, str], name: str, fits: Callable[[object], bool]) -> Any:
+    if name.lower() in built_in:
+        return resolve_name(built_in[name.lower()])
+    if name.lower() not in (added := installed(kind)):
+        raise BadInput(f"{unknown(kind, name, built_in | added)} Or give the path of a file.")
+    with blamed_on(f"The installed {kind} {name} cannot be imported", BadInput):
+        found = resolve_name(added[name.lower()])
+    if not fits(found):
+        raise BadInput(f"The entry point {name} = {added[name.lower()]} is no {kind}. Decorate it with @sb.{kind}.")
+    return found

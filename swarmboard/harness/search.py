@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 Style = Literal["direct", "reasoned"]
 
@@ -62,6 +62,11 @@ class Searchable(ABC):
     def brief(self) -> str:
         """The question for prompts that want no answer: models obey a prompt's answer format over all else."""
         return self.prompt
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """The `stop` and `max_tokens` that the task itself sets for a direct answer, if any."""
+        return {}
 
     def start(self) -> State:
         return State()

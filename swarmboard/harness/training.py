@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from swarmboard.harness import options
-from swarmboard.harness.attempt import Attempt, blamed_on
+from swarmboard.harness.attempt import Attempt
 from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
+from swarmboard.harness.errors import blamed_on
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job

@@ -14,7 +14,7 @@ from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.meter import Branch
 from swarmboard.systems.swarm.nodes import Operation, Thought, branch, collect, greedy, reflect
-from swarmboard.systems.thoughts import pick
+from swarmboard.thoughts import pick
 
 OUT = "OUT"
 Edge = tuple[str, str]

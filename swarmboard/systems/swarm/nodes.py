@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from swarmboard.harness.contracts import Problem
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import State, paragraphs
-from swarmboard.systems.thoughts import NEUTRAL, judge, propose, value_of
+from swarmboard.thoughts import NEUTRAL, judge, propose, value_of
 
 REFLECT = "Do not answer yet. In at most three sentences, say what may be wrong and plan a better attempt."
 HINT = "A plan drawn from an earlier attempt:\n{plan}"
