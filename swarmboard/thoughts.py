@@ -1,12 +1,12 @@
-"""What every search does with states, on any task: propose successors, value them, and pick one."""
+"""What every search does with states, on any task: propose successors, value them, and choose."""
 
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from statistics import fmean
 
-from swarmboard.harness.contracts import Problem
+from swarmboard.harness.contracts import Chosen, Problem
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import State
 
@@ -22,7 +22,26 @@ async def propose(problem: Problem, model: Model, state: State, count: int, hint
     """Up to `count` distinct successors, best first: from one greedy list of steps, or else one from each sample."""
     prompt = problem.propose_prompt(state, hint)
     replies = [await model.ask(prompt)] if problem.lists_steps else await model.sample(prompt, count)
-    return list(dict.fromkeys(child for reply in replies for child in problem.apply(state, reply)))[:count]
+    return successors(problem, state, replies)[:count]
+
+
+def successors(problem: Problem, state: State, proposals: Sequence[str]) -> list[State]:
+    """Lists of steps are read as one list, so that a step which many of them name ranks higher."""
+    proposals = ["\n".join(proposals)] if problem.lists_steps else proposals
+    return list(dict.fromkeys(child for proposal in proposals for child in problem.apply(state, proposal)))
+
+
+def advance(problem: Problem, state: State, proposal: str) -> State:
+    """After the proposal's best step; where steps combine, after all that are compatible."""
+    while children := problem.apply(state, proposal):
+        state = children[0]
+        if not problem.steps_combine:
+            break
+    return state
+
+
+async def feedback(problem: Problem, state: State) -> str:
+    return (await problem.check(state)).feedback if state.reply else ""
 
 
 async def judge(problem: Problem, model: Model, state: State) -> dict[str, str]:
@@ -45,11 +64,30 @@ def value_of(verdicts: dict[str, str]) -> float:
     return fmean(WORTH[verdict] for verdict in verdicts.values()) if verdicts else NEUTRAL
 
 
-async def pick(problem: Problem, candidates: Sequence[tuple[State, float]]) -> str:
+async def pick(problem: Problem, candidates: Sequence[tuple[State, float]]) -> Chosen:
     """The reply of the best (state, value): by having an answer, `check`, frequency, value, and then arrival."""
     answered = [(state, value) for state, value in candidates if problem.finish(state) is not None]
     checks = await asyncio.gather(*(problem.check(state) for state, _ in answered))
     keys = [problem.key(state) for state, _ in answered]
     votes = Counter(keys)
+    replies = [problem.finish(state) or "" for state, _ in answered]
     best = max(range(len(answered)), key=lambda i: (checks[i].score, votes[keys[i]], answered[i][1]), default=None)
-    return "" if best is None else problem.finish(answered[best][0]) or ""
+    return Chosen("" if best is None else replies[best], replies)
+
+
+async def conclude(problem: Problem, model: Model, candidates: Sequence[tuple[State, float]]) -> str:
+    """`pick`. A search that ended without an answer makes one call to solve from its first state."""
+    chosen = await pick(problem, candidates)
+    model.note(ended="with an answer" if chosen else "by a solve call")
+    return chosen or await model.ask(problem.solve_prompt(candidates[0][0], "reasoned"))
+
+
+def vote(problem: Problem, replies: Sequence[str], keys: Sequence[Hashable] | None = None) -> Chosen:
+    """A reply with the commonest answer, the earliest on a tie. Replies without an answer have no vote.
+
+    `keys`, one for each reply, says which count as the same in place of the task's own rule.
+    """
+    replies = list(replies)
+    keys = [problem.key(problem.parse(reply)) for reply in replies] if keys is None else keys
+    ballots = [(reply, key) for reply, key in zip(replies, keys, strict=True) if problem.answer(reply) is not None]
+    return Chosen(problem.majority(*zip(*ballots, strict=True)) if ballots else "", replies)

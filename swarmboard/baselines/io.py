@@ -1,6 +1,6 @@
 """Input-output prompting: one greedy call that asks for the answer alone."""
 
-from swarmboard.harness.contracts import Problem, System
+from swarmboard.harness.contracts import Effort, Problem, System
 from swarmboard.harness.models.handle import Model
 
 
@@ -9,4 +9,4 @@ async def solve(problem: Problem, model: Model) -> str:
     return await model.ask(problem.solve_prompt(problem.start(), "direct"), **problem.limits)
 
 
-IO = System("io", solve)
+IO = System("io", solve, effort=lambda *_: Effort(calls=(1, 1), greedy=True))

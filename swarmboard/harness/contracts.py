@@ -4,8 +4,8 @@ The fourth contract, the `Model` that a system calls, is in `models/handle.py`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -17,6 +17,8 @@ Artifact = TypeVar("Artifact")
 
 TunedModel = Annotated[str, "a local model that the system fine-tunes"]
 """The type of an option that names such a model. The harness resolves "auto", and reserves memory for it."""
+NO_MODEL = "none"
+"""The value of such an option that asks for none."""
 
 
 @dataclass(frozen=True)
@@ -121,17 +123,67 @@ class Trained(Generic[Artifact]):
     weights: Path
 
 
+class Chosen(str):
+    """A reply that was picked from several. The best of them is reported as `oracle`, apart from the score."""
+
+    candidates: tuple[str, ...]
+
+    def __new__(cls, reply: str, candidates: Iterable[str] = ()) -> "Chosen":
+        chosen = super().__new__(cls, reply)
+        chosen.candidates = tuple(dict.fromkeys(map(str, candidates)))
+        return chosen
+
+
+Span = tuple[float, float]
+"""A low and a high guess."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a system expects to ask of the model, for the estimate before a run."""
+
+    calls: Span
+    """For one item."""
+    quoted: Span = (0, 0)
+    """Earlier replies in the mean prompt."""
+    greedy: bool = False
+    """Whether every call is greedy, so that seeds share them."""
+    controls: int = 0
+    """Further solvers that are run on each test item, for comparison."""
+    trials: Span = (0, 0)
+    """Of one training."""
+    tried_items: int = 0
+    """Those that the trials are on. Trials of one item share many of their calls."""
+    tuning_sequences: int = 0
+    """Passed through a fine-tuned model, in one training."""
+
+
 @dataclass(frozen=True)
 class System:
     """`solve(problem, model)` returns the reply. With `fit(training)`, it also gets a third argument, `Trained`.
 
-    Keyword parameters of either, and the fields of those that are dataclasses, become `--set` options.
+    Keyword parameters of either, and the fields of those that are dataclasses, become `--set` options. Further
+    parameters of `solve` that are annotated `Model` become roles.
     """
 
     name: str
-    solve: Callable[..., Awaitable[str]]
+    solve: Callable[..., Coroutine[Any, Any, str]]
     fit: Callable[..., Awaitable[Any]] | None = None
     kind: str | None = None
     """Systems of one kind mean the same by an option's name."""
+    effort: Callable[[Problem, Mapping[str, Any], Fold], Effort] | None = None
+    """Given a typical problem, the options, and the splits."""
+    repeats: bool = False
+    """Whether it may well make one greedy request twice for an item, which otherwise earns a warning."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """The options that make it the variant that it is."""
     sources: tuple[Any, ...] = ()
     """Functions or Python files that shape its answers, and that the files of `solve` and `fit` do not import."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Coroutine[Any, Any, str]:
+        """So that another system, or a test, can call it like the function that it was."""
+        return self.solve(*arguments, **options)
+
+    def variant(self, name: str, **fixed: Any) -> "System":
+        """The same system under another name, with these options set for good."""
+        return replace(self, name=name.lower(), kind=self.kind or self.name, fixed={**self.fixed, **fixed})

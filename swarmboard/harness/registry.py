@@ -23,6 +23,11 @@ TASKS = {
 SYSTEMS = {
     "io": "swarmboard.baselines.io:IO",
     "cot": "swarmboard.baselines.cot:COT",
+    "self-consistency": "swarmboard.baselines.self_consistency:SELF_CONSISTENCY",
+    "tot": "swarmboard.baselines.tot:TOT",
+    "got": "swarmboard.baselines.got:GOT",
+    "autogpt": "swarmboard.baselines.autogpt:AUTOGPT",
+    "agentverse": "swarmboard.baselines.agentverse:AGENTVERSE",
     "gptswarm": "swarmboard.systems.gptswarm:GPTSWARM",
     "dynaswarm": "swarmboard.systems.dynaswarm:DYNASWARM",
 }

@@ -1,7 +1,8 @@
 """The search interface: how a system takes steps on a problem without knowing its task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -48,6 +49,10 @@ class Searchable(ABC):
     """Whether one proposal lists many steps. If not, branching draws several samples."""
     steps_combine: ClassVar[bool] = False
     """Whether the steps of one proposal can be taken together."""
+    search: ClassVar[Literal["bfs", "dfs"]] = "bfs"
+    """The kind of tree search that suits it."""
+    step_form: ClassVar[str] = "one short paragraph of reasoning"
+    """What `apply` reads, in words for a model."""
 
     @property
     @abstractmethod
@@ -106,6 +111,15 @@ class Searchable(ABC):
     def key(self, state: State) -> Hashable:
         """Equal for states that amount to the same."""
         return state.steps if state.reply is None else self.answer(state.reply)
+
+    async def behaviour(self, reply: str) -> Hashable:
+        """Like `key`, for a whole answer, where finding out what it amounts to takes work."""
+        return self.key(self.parse(reply))
+
+    def majority(self, replies: Sequence[str], keys: Sequence[Hashable]) -> str:
+        """The earliest reply with the commonest key. Each of them holds an answer."""
+        [(winner, _)] = Counter(keys).most_common(1)
+        return replies[keys.index(winner)]
 
     def finish(self, state: State) -> str | None:
         """The text to hand in for this state, if it holds anything that can be graded."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from statistics import mode
 
 from swarmboard.harness.contracts import Fold, Problem, Task
 from swarmboard.harness.search import VERDICT, Check, State, paragraphs
@@ -44,6 +45,8 @@ class CrosswordProblem(Problem):
     depth = 10
     lists_steps = True
     steps_combine = True
+    search = "dfs"
+    step_form = 'a slot and a five-letter word for it, as in "h7. TIGER"; several may stand on lines of their own'
 
     @property
     def prompt(self) -> str:
@@ -99,6 +102,12 @@ class CrosswordProblem(Problem):
 
     def key(self, state: State) -> Hashable:
         return _board(state)
+
+    def majority(self, replies: Sequence[str], keys: Sequence[Hashable]) -> str:
+        """Cell by cell, since whole boards seldom agree. A blank casts no vote."""
+        cells = zip(*(str(self.answer(reply)) for reply in replies), strict=True)
+        board = "".join(mode([letter for letter in cell if letter != BLANK] or BLANK) for cell in cells)
+        return f"Answer:\n{grids.draw(board)}"
 
     def finish(self, state: State) -> str | None:
         return f"Answer:\n{grids.draw(_board(state))}" if state.steps else None

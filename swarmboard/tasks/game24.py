@@ -20,7 +20,7 @@ FORMAT = """State your answer as "Answer:" followed by the whole expression. Oth
 Answer: (15 - 3) + (14 - 2) = 24"""
 PROPOSE = """The goal is to reach 24 by combining numbers two at a time with + - * /. A move is written as a + b = c.
 
-The numbers left are {numbers}. List up to five moves that use two of these numbers, one a line, the most \
+The numbers left are {numbers}. List up to eight moves that use two of these numbers, one a line, the most \
 promising first. Write nothing else."""
 REACHABLE = """Can the numbers {numbers} make exactly 24 with + - * /, using each once?
 Try a few ways, briefly. End with one word: sure, likely or impossible."""
@@ -36,6 +36,7 @@ class Game24Problem(Problem):
     check_target: bool = False
 
     lists_steps = True
+    step_form = "one move with two of the numbers left, written as a + b = c"
 
     @property
     def prompt(self) -> str:

@@ -41,6 +41,8 @@ class CodeProblem(Problem):
     entry_point: str = field(kw_only=True)
     box: sandbox.Sandbox = field(kw_only=True, repr=False, compare=False)
 
+    step_form = "the whole function, as a first or a corrected draft"
+
     @property
     def prompt(self) -> str:
         helpers, signature, docstring = programs.split_stub(self.question)
@@ -74,9 +76,7 @@ class CodeProblem(Problem):
         """Runs the docstring's examples. The hidden tests are not within a problem's reach."""
         if not state.steps:
             return Check(0, "There is no whole function yet.")
-        examples = programs.examples(self.question, self.entry_point)
-        asserts = [EXAMPLE.format(call=call, wanted=wanted) for call, wanted in examples]
-        loading, *errors = await self.box.run([self.program(state.steps[-1]), *asserts])
+        examples, loading, errors = await self._try_examples(state.steps[-1])
         if loading:
             return Check(0, f"The draft does not run: {loading}.")
         for (call, wanted), error in zip(examples, errors, strict=True):
@@ -88,6 +88,19 @@ class CodeProblem(Problem):
     def key(self, state: State) -> Hashable:
         tree = programs.parse(self.program(state.steps[-1])) if state.steps else None
         return ast.dump(tree) if tree else state.steps
+
+    async def behaviour(self, reply: str) -> Hashable:
+        """What it returns on the docstring's examples. Programs that crash agree on nothing, so they keep their key."""
+        _, loading, errors = await self._try_examples(self.answer(reply) or "")
+        returned = not loading and all(not error or error.startswith("AssertionError: it returned") for error in errors)
+        return tuple(errors) if errors and returned else self.key(self.parse(reply))
+
+    async def _try_examples(self, code: str) -> tuple[list[tuple[str, str]], str | None, sandbox.Errors]:
+        """The examples, what went wrong in loading the code, and what in each example."""
+        examples = programs.examples(self.question, self.entry_point)
+        asserts = [EXAMPLE.format(call=call, wanted=wanted) for call, wanted in examples]
+        loading, *errors = await self.box.run([self.program(code), *asserts])
+        return examples, loading, errors
 
     def program(self, code: str) -> str:
         """The stub brings the imports and helper functions; `from __future__` lines must still come first."""

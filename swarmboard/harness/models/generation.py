@@ -16,6 +16,7 @@ from swarmboard.harness.models.hardware import GB, USABLE, Hardware
 from swarmboard.harness.models.kernels import FewRowsLinear, RoomyLayer
 from swarmboard.harness.models.presets import Preset
 from swarmboard.harness.models.requests import Completion, Request
+from swarmboard.harness.models.shapes import Shape, Shapes
 from swarmboard.harness.models.weights import Weights
 
 TOKENS_PER_LEG = 8
@@ -36,9 +37,15 @@ class Row:
     finish: Literal["stop", "length"] | None = None
     seconds: float = 0.0
     completion: Completion | None = None
+    shape: Shape | None = None
 
     def choose(self, logits: torch.Tensor) -> int:
         """The next token. The row's own generator makes it independent of the rest of the batch."""
+        if self.shape:
+            return self.shape.take(self._draw(self.shape.mask(logits)))
+        return self._draw(logits)
+
+    def _draw(self, logits: torch.Tensor) -> int:
         request = self.request
         if request.temperature == 0:
             return int(logits.argmax())
@@ -72,6 +79,7 @@ class Generator:
         self.model.generation_config = transformers.GenerationConfig(pad_token_id=self.padding)
 
         config = self.model.config.get_text_config()
+        self._shapes = Shapes(self.tokenizer, config.vocab_size, min(self.ends, default=0))
         self.context = preset.context or getattr(config, "max_position_embeddings", 2048)
         # Rows can change batches only where the cache is plain keys and values: no sliding or recurrent layers.
         self.regroups = all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
@@ -88,6 +96,8 @@ class Generator:
         prompt = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
         limit = min(request.max_tokens, self.context - len(prompt))
         row = Row(request, prompt, limit, torch.Generator().manual_seed(request.seed or 0))
+        if form := request.extra.get("response_format"):
+            row.shape = self._shapes.of(form["json_schema"]["schema"])
         if limit < 1:
             row.completion = Completion("", finish="overflow")
         return row

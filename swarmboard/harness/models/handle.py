@@ -3,10 +3,12 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import replace
 from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from swarmboard.harness.errors import Failure, Overflow
 from swarmboard.harness.hashing import derive_seed, digest
@@ -39,15 +41,17 @@ class Model:
         temperature: float = 0,
         max_tokens: int | None = None,
         stop: str | Sequence[str] | None = None,
+        schema: Mapping[str, Any] | type[BaseModel] | None = None,
     ) -> Reply:
-        """One completion. Raises `Overflow` if the prompt exceeds the context."""
+        """One completion; with `schema`, JSON of that shape. Raises `Overflow` if the prompt exceeds the context."""
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else [dict(m) for m in prompt]
         if system:
             messages.insert(0, {"role": "system", "content": system})
         stops = (stop,) if isinstance(stop, str) else tuple(stop or ())
         clock, decoding = self._meter.now(), self._channel.decoding
         path = (*clock.path, *self._path)
-        request = self._seeded(decoding.request(messages, temperature, max_tokens, stops), path)
+        shape = schema.model_json_schema() if isinstance(schema, type) else schema
+        request = self._seeded(decoding.request(messages, temperature, max_tokens, stops, shape), path)
         try:
             completion = decoding.clean(await self._channel.complete(request), stops)
         except Failure as failure:

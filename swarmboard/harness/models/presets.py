@@ -61,12 +61,21 @@ class Decoding:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
     def request(
-        self, messages: Sequence[Message], temperature: float, max_tokens: int | None, stop: tuple[str, ...]
+        self,
+        messages: Sequence[Message],
+        temperature: float,
+        max_tokens: int | None,
+        stop: tuple[str, ...],
+        schema: Mapping[str, Any] | None = None,
     ) -> Request:
         if self.preset.reasoning_parser:
             # A stop string would cut the reasoning short, so `clean` applies it afterwards.
             messages, stop = _without_system_turn(messages), ()
         extra = dict(self.fields)
+        if schema is not None:
+            extra.setdefault(
+                "response_format", {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+            )
         return Request(
             messages=tuple(messages),
             temperature=float(extra.pop("temperature", temperature or self.preset.temperature)),

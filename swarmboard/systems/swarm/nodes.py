@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from swarmboard.harness.contracts import Problem
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import State, paragraphs
-from swarmboard.thoughts import NEUTRAL, judge, propose, value_of
+from swarmboard.thoughts import NEUTRAL, advance, feedback, judge, propose, value_of
 
 REFLECT = "Do not answer yet. In at most three sentences, say what may be wrong and plan a better attempt."
 HINT = "A plan drawn from an earlier attempt:\n{plan}"
@@ -41,9 +41,7 @@ async def greedy(problem: Problem, model: Model, thought: Thought) -> list[Thoug
     if not problem.steps_combine:
         return await _solve(problem, model, thought)
     if problem.expandable(state):
-        reply = await model.ask(problem.propose_prompt(state, thought.hint))
-        while children := problem.apply(state, reply):
-            state = children[0]
+        state = advance(problem, state, await model.ask(problem.propose_prompt(state, thought.hint)))
     return [thought if state == thought.state else Thought(state, thought.hint)]
 
 
@@ -72,5 +70,4 @@ async def _solve(problem: Problem, model: Model, thought: Thought) -> list[Thoug
 
 
 async def _advice(problem: Problem, thought: Thought) -> str:
-    feedback = (await problem.check(thought.state)).feedback if thought.state.reply else ""
-    return paragraphs(thought.hint, feedback)
+    return paragraphs(thought.hint, await feedback(problem, thought.state))

@@ -1,0 +1,87 @@
+"""AgentVerse (Chen et al., 2024): recruit experts, let them draft and review, evaluate, and recruit anew."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from swarmboard.harness.contracts import Chosen, Effort, Fold, Problem, System
+from swarmboard.harness.models.handle import Model
+from swarmboard.harness.search import State, paragraphs
+
+RECRUIT = """Do not solve it yourself. Describe {count} experts who could solve it together, as a numbered list with \
+one line each."""
+ROLE = "You are this member of a team: {expert}"
+ANY_EXPERT = "an expert in the subject of the problem"
+REVIEW = """Review this attempt. If it is right, end with the word AGREE. If not, say briefly what is wrong and end \
+with the word DISAGREE."""
+EVALUATE = """Judge the team's attempt. If it is right, end with the word ACCEPT. If not, advise the next team briefly \
+and end with the word REJECT."""
+LISTED = re.compile(r"^\W{0,4}(?:expert )?\d{1,2}[.):]\**\s*(\S.*)", re.IGNORECASE | re.MULTILINE)
+VERDICT = re.compile(r"(not |n't |cannot )?\b(agree|accept|disagree|reject)(?:e?d)?\b", re.IGNORECASE)
+
+
+async def solve(
+    problem: Problem,
+    model: Model,
+    experts: PositiveInt = 2,
+    rounds: PositiveInt = 3,
+    revisions: NonNegativeInt = 3,
+    temperature: NonNegativeFloat = 0,
+    evaluator_temperature: NonNegativeFloat = 0.3,
+) -> str:
+    """Recruited experts draft and review a solution, until an evaluator accepts it."""
+    drafts: list[State] = [problem.start()]
+
+    async def as_expert(name: str, expert: str, prompt: str) -> str:
+        return await model.agent(name).ask(prompt, system=ROLE.format(expert=expert), temperature=temperature)
+
+    async def draft(solver: str, context: str) -> str:
+        """Returns the attempt as the others see it."""
+        reply = await as_expert("solver", solver, problem.solve_prompt(drafts[-1], "reasoned", context))
+        if (state := problem.parse(reply)).reply:
+            drafts.append(state)
+        return problem.show(drafts[-1]) or f"The attempt:\n{reply}"
+
+    advice = ""
+    for _ in range(rounds):
+        prompt = paragraphs(problem.brief, advice, RECRUIT.format(count=experts))
+        solver, *reviewers = read_experts(await model.agent("recruiter").ask(prompt, temperature=temperature), experts)
+
+        attempt = await draft(solver, advice)
+        for _ in range(revisions):
+            prompt = paragraphs(problem.brief, attempt, REVIEW)
+            reviews = await model.gather(*(as_expert("reviewer", reviewer, prompt) for reviewer in reviewers))
+            objections = [f"A reviewer objects: {review.strip()}" for review in reviews if not approves(review)]
+            if not objections:
+                break
+            attempt = await draft(solver, paragraphs(advice, *objections))
+
+        prompt = paragraphs(problem.brief, attempt, (await problem.check(drafts[-1])).feedback, EVALUATE)
+        evaluation = await model.agent("evaluator").ask(prompt, temperature=evaluator_temperature)
+        if approves(evaluation):
+            break
+        advice = f"The evaluator's advice on the last attempt: {evaluation.strip()}"
+    return Chosen(drafts[-1].reply or "", (state.reply for state in drafts if state.reply))
+
+
+def read_experts(reply: str, count: int) -> list[str]:
+    listed = LISTED.findall(reply) or [line.strip("-* ") for line in reply.splitlines() if re.match(r"\s*[-*] ", line)]
+    return [*listed, *[ANY_EXPERT] * count][:count]
+
+
+def approves(reply: str) -> bool:
+    """By the last verdict. A reply that gives none is no approval."""
+    negation, verdict = (VERDICT.findall(reply) or [("", "")])[-1]
+    return not negation and verdict.lower() in ("agree", "accept")
+
+
+def effort(_: Problem, options: Mapping[str, Any], __: Fold) -> Effort:
+    experts, revisions = options["experts"], options["revisions"]
+    fewest = 3 + (experts - 1) * bool(revisions)
+    return Effort(calls=(fewest, options["rounds"] * (3 + revisions * experts)), quoted=(0, 2 + experts))
+
+
+# A reviewer who is shown an unchanged draft is asked the same again.
+AGENTVERSE = System("agentverse", solve, effort=effort, repeats=True)

@@ -1,0 +1,138 @@
+"""AutoGPT, as Yang et al. (2023) benchmark it: one agent with a goal, commands and a memory, acting turn by turn."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
+
+from swarmboard.harness.contracts import Chosen, Effort, Fold, Problem, System
+from swarmboard.harness.errors import Overflow
+from swarmboard.harness.models.handle import Model
+from swarmboard.harness.search import State, paragraphs
+from swarmboard.thoughts import NEUTRAL, advance, conclude
+
+AGENT = """You work towards a goal on your own, with one command a turn. Nobody will answer questions.
+
+Commands:
+- step: take one step. The argument is {step_form}.
+- check: test the work so far. No argument.
+- reset: discard the work so far. No argument.
+- finish: hand in the answer. The argument is the answer, or empty to hand in the work so far.
+
+Reply every turn with one JSON object and nothing else:
+{{"thought": "...", "reasoning": "...", "plan": "...", "criticism": "...", "command": "...", "argument": "..."}}"""
+NEXT = "Choose your next command, and reply with the JSON object only."
+TEXT = {"type": "string", "maxLength": 200}
+FIELDS = {
+    **dict.fromkeys(("thought", "reasoning", "plan", "criticism"), TEXT),
+    "command": {"enum": ["step", "check", "reset", "finish"]},
+    "argument": {"type": "string"},
+}
+SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
+
+
+class Action(BaseModel, coerce_numbers_to_str=True):
+    command: Literal["step", "check", "reset", "finish"]
+    argument: str | None = None
+
+
+@dataclass(frozen=True)
+class Turn:
+    reply: str
+    result: str
+
+    def __str__(self) -> str:
+        return f"You: {self.reply}\nResult: {self.result}"
+
+
+async def solve(
+    problem: Problem,
+    model: Model,
+    turns: PositiveInt = 20,
+    window: NonNegativeInt = 10,
+    memories: NonNegativeInt = 4,
+    temperature: NonNegativeFloat = 0.01,
+    constrain: bool = False,
+) -> str:
+    """One agent chooses a command each turn, with its latest messages and recalled memories in view."""
+    state, memory, reached = problem.start(), list[Turn](), []
+    for _ in range(turns):
+        recent = memory[max(len(memory) - window // 2, 0) :]
+        recalled = recall(memory[: len(memory) - len(recent)], recent, memories)
+        reply = await ask(
+            problem, model, recalled, recent, temperature=temperature, schema=SCHEMA if constrain else None
+        )
+        try:
+            action = read_action(reply)
+        except ValueError as error:
+            memory.append(Turn(reply, f"Error: {error}."))
+            continue
+        state, result = await execute(problem, state, action)
+        reached.append(problem.finish(state) or "")
+        if action.command == "finish":
+            break
+        memory.append(Turn(reply, result))
+    return Chosen(await conclude(problem, model, [(state, NEUTRAL)]), filter(None, reached))
+
+
+async def execute(problem: Problem, state: State, action: Action) -> tuple[State, str]:
+    argument = action.argument or ""
+    match action.command:
+        case "step" if not problem.expandable(state):
+            return state, "Error: no step is left. Use finish or reset."
+        case "step":
+            after = advance(problem, state, argument)
+            return after, problem.show(after) if after != state else f"Error: a step is {problem.step_form}."
+        case "check":
+            return state, (await problem.check(state)).feedback or "The check found no fault."
+        case "reset":
+            return problem.start(), "The work is discarded."
+        case "finish":
+            answered = problem.parse(argument)
+            return answered if answered.reply else state, ""
+
+
+def recall(older: Sequence[Turn], recent: Sequence[Turn], count: int) -> list[Turn]:
+    """The older turns that share the most words with the recent ones; of equal ones the later."""
+
+    def words(*turns: Turn) -> set[str]:
+        return {word for turn in turns for word in re.findall(r"\w+", str(turn).lower())}
+
+    topic = words(*recent)
+    return sorted(reversed(older), key=lambda turn: -len(words(turn) & topic) / len(words(turn)))[:count]
+
+
+async def ask(problem: Problem, model: Model, recalled: list[Turn], recent: list[Turn], **settings: Any) -> str:
+    """What does not fit into the context is left out: memories first, then the oldest messages."""
+    reminders = paragraphs("You remember these earlier turns:", *map(str, recalled)) if recalled else ""
+    messages = [{"role": "user", "content": paragraphs(f"Goal:\n{problem.prompt}", reminders, NEXT)}]
+    for turn in recent:
+        messages.append({"role": "assistant", "content": turn.reply or "(nothing)"})
+        messages.append({"role": "user", "content": paragraphs(f"Result: {turn.result}", NEXT)})
+    try:
+        return await model.ask(messages, system=AGENT.format(step_form=problem.step_form), **settings)
+    except Overflow:
+        if not (recalled or recent):
+            raise
+        return await ask(problem, model, recalled[:-1], recent if recalled else recent[1:], **settings)
+
+
+def read_action(reply: str) -> Action:
+    """From the reply's first JSON object, whatever stands around it."""
+    try:
+        return Action.model_validate(json.JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))[0])
+    except ValidationError:
+        raise ValueError('"command" must be step, check, reset or finish, and "argument" must be text') from None
+    except (ValueError, RecursionError):
+        raise ValueError("the reply is not a valid JSON object") from None
+
+
+def effort(_: Problem, options: Mapping[str, Any], __: Fold) -> Effort:
+    in_view = min(options["window"] // 2 + options["memories"], options["turns"] / 2)
+    return Effort(calls=(1, options["turns"] + 1), quoted=(0, 1.5 * in_view))
+
+
+AUTOGPT = System("autogpt", solve, effort=effort)
