@@ -5,13 +5,43 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from swarmboard.api import load, run
-    from swarmboard.harness.contracts import Problem
+    from swarmboard.harness.contracts import Chosen, Problem, System, Trained, Training
     from swarmboard.harness.errors import BadInput, Incomplete, Overflow, SystemCrash
     from swarmboard.harness.models.handle import Model
+    from swarmboard.harness.models.scripted import ScriptedModel
+    from swarmboard.harness.signatures import system
+    from swarmboard.systems.own_swarms import dynaswarm, gptswarm
+    from swarmboard.thoughts import vote
 
-__all__ = ["BadInput", "Incomplete", "Model", "Overflow", "Problem", "SystemCrash", "load", "run"]
+__all__ = [
+    "BadInput",
+    "Chosen",
+    "Incomplete",
+    "Model",
+    "Overflow",
+    "Problem",
+    "ScriptedModel",
+    "System",
+    "SystemCrash",
+    "Trained",
+    "Training",
+    "dynaswarm",
+    "gptswarm",
+    "load",
+    "run",
+    "system",
+    "vote",
+]
 
-_HOMES = ("harness.errors", "harness.models.handle", "harness.contracts", "api")
+_HOMES = (
+    "harness.errors",
+    "harness.contracts",
+    "harness.models.scripted",
+    "harness.signatures",
+    "thoughts",
+    "api",
+    "systems.own_swarms",
+)
 
 
 def __getattr__(name: str) -> Any:

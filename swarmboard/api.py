@@ -3,13 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from swarmboard.harness.config import Settings, configure
+from swarmboard.harness.config import Settings
+from swarmboard.harness.debugging import debug
+from swarmboard.harness.entries import entries, select_to_run
 from swarmboard.harness.errors import Incomplete, say
+from swarmboard.harness.estimate import Estimate
+from swarmboard.harness.estimate_text import in_brief
 from swarmboard.harness.files import write_atomically
-from swarmboard.harness.models.dispatch import Spent
+from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.plan import make_plan
-from swarmboard.harness.runner import execute
-from swarmboard.harness.runs import Run, find_runs
+from swarmboard.harness.runner import Command, execute
+from swarmboard.harness.runs import Record, Run, find_runs
+from swarmboard.harness.suites import configure, parts
 from swarmboard.report.leaderboard import Board, make_board
 from swarmboard.report.markdown import FILE, render
 
@@ -25,8 +30,12 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    board, spent = run_settings(configure(suite, settings))
-    frame = pd.DataFrame(board.as_dicts())
+    given, spent = configure(suite, settings), Spent()
+    if given.dry_run:
+        rows = estimate(given).as_dict()["runs"]
+    else:
+        rows = run_item(given, spent) if given.item else run_all(given, spent).as_dicts()
+    frame = pd.DataFrame(rows)
     frame.attrs["spent"] = vars(spent)
     return frame
 
@@ -40,20 +49,50 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
         | record.metrics
         | found.manifest.model_dump(include={"task", "system", "backbone"})
         | {"run": found.folder.name}
-        | record.model_dump(exclude={"notes", "metrics"})
+        | record.model_dump(exclude={"notes", "metrics", "choice", "roles"})
+        | _shares(record)
         for found in find_runs(Path(path).expanduser())
         for _, record in sorted({(r.seed, r.item): r for view in found.views() for r in view.records()}.items())
     )
 
 
-def run_settings(settings: Settings) -> tuple[Board, Spent]:
-    spent = Spent()
+def _shares(record: Record) -> dict[str, Any]:
+    roles = {f"{role}_{name}": value for role, cost in record.roles.items() for name, value in cost}
+    return roles | {f"score_{n}": score for n, score in enumerate(record.choice.scores if record.choice else ())}
+
+
+def estimate(settings: Settings) -> Estimate:
+    found = Estimate()
+    for part in parts(settings):
+        for entry in entries(part, select_to_run(part)):
+            for backbone in part.backbone:
+                found.add(entry, backbone, part, rehearse=True)
+    return found
+
+
+def run_item(settings: Settings, spent: Spent, *, printed: bool = True) -> list[dict[str, Any]]:
+    return [row for part in parts(settings) for row in debug(make_plan(part), Command(part, spent), printed=printed)]
+
+
+def run_all(settings: Settings, spent: Spent) -> Board:
     try:
-        jobs = make_plan(settings)
-        execute(jobs, use_cache=not settings.no_cache, spent=spent)
+        plans = [(part, make_plan(part)) for part in parts(settings)]
+        left = Estimate()
+        for part, jobs in plans:
+            for job in (job for job in jobs if not Run(job.folder, job.manifest).is_complete()):
+                left.add(job, job.backbone.name, part, rehearse=False)
+        if left.lines:
+            say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
+        for part, jobs in plans:
+            execute(jobs, Command(part, spent))
     except Incomplete as error:
         raise Incomplete(f"{error} What is done is saved: run the same command again to resume.") from error
-    board = make_board(Run(job.folder, job.manifest) for job in jobs)
-    write_atomically(settings.out / FILE, render(board))
-    say(f"Spent {spent.tokens:,} tokens in {spent.calls:,} calls. This board is in {settings.out / FILE}.")
-    return board, spent
+    runs = {
+        (job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for _, jobs in plans for job in jobs
+    }
+    board = make_board(runs.values())
+    say(f"Spent {spent.tokens:,} tokens in {spent.calls:,} calls.")
+    if not any(run.manifest.is_scripted for run in runs.values()):
+        write_atomically(settings.out / FILE, render(board))
+        say(f"This board is in {settings.out / FILE}.")
+    return board

@@ -2,8 +2,9 @@
 
 import json
 import signal
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,8 +24,10 @@ app = typer.Typer(
 
 Texts = list[str] | None
 Suite = Annotated[str | None, Argument(help="A TOML file of settings, or a bundled suite's name. Flags override it.")]
-Systems = Annotated[Texts, Option(metavar="NAMES", help="Systems, between commas; see `bench list`.")]
-Tasks = Annotated[Texts, Option(metavar="NAMES", help="Tasks, between commas. Default: all.")]
+Systems = Annotated[Texts, Option(metavar="NAMES", help="Systems or .py files, between commas; see `bench list`.")]
+Tasks = Annotated[
+    Texts, Option(metavar="NAMES", help="Tasks, .py, .csv or .jsonl files, or lm-eval:NAME. Default: all five.")
+]
 Backbones = Annotated[Texts, Option(metavar="NAMES", help="Presets, Hugging Face ids, folders or a server's names.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
@@ -54,6 +57,7 @@ def run(
     task: Tasks = None,
     backbone: Backbones = None,
     base_url: Annotated[Texts, Option(metavar="URL", help="An OpenAI-compatible server (/v1); may repeat.")] = None,
+    model: Annotated[Texts, Option(metavar="ROLE=NAME", help="The model for a system's further role.")] = None,
     model_tag: Annotated[str | None, Option(help="Tells apart models that a server gives one name.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N-1. Default: 5.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="A fixed stratified subset of N items per task.")] = None,
@@ -69,19 +73,39 @@ def run(
     engine_arg: Annotated[Texts, Option(metavar="ARG", help="For `vllm serve`, as --engine-arg=--seed=1.")] = None,
     no_cache: Annotated[bool | None, Option("--no-cache", help="Neither read nor write the reply cache.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The results root. Default: results.")] = None,
+    item: Annotated[str | None, Option(metavar="ID", help="Show one item's calls and verdict; save no run.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The seed for --item. Default: 0.")] = None,
+    on_error: Annotated[str | None, Option(metavar="stop|zero", help="If a system raises. Default: stop.")] = None,
+    max_total_tokens: Annotated[int | None, Option(metavar="N", help="Stop, resumably, once this is spent.")] = None,
+    dry_run: Annotated[bool | None, Option("--dry-run", help="Print the plan and its cost; send nothing.")] = None,
+    price: Annotated[str | None, Option(metavar="IN,OUT", help="Per million tokens, for the estimate.")] = None,
+    throughput: Annotated[float | None, Option(metavar="N", help="Tokens a second, for the estimate.")] = None,
     as_json: Json = False,
 ) -> None:
     """Train what is missing, run every item and seed, and print the leaderboard. Run it again to resume."""
     flags = {name: value for name, value in locals().items() if name not in ("suite", "set_", "as_json")}
     with _exit_codes():
-        from swarmboard.api import run_settings
-        from swarmboard.harness.config import assignments, configure
+        from swarmboard import api
+        from swarmboard.harness.config import assignments, sweeps
+        from swarmboard.harness.estimate_text import in_full
+        from swarmboard.harness.models.gate import Spent
+        from swarmboard.harness.suites import configure
         from swarmboard.report.markdown import render
 
-        flags["set"] = assignments("--set", set_ or ())
+        flags["set"], flags["model"] = sweeps(set_ or ()), assignments("--model", model or ())
         flags["request"] = assignments("--request", request or (), as_json=True)
-        board, spent = run_settings(configure(suite, flags))
-        print(_json({"runs": board.as_dicts(), "spent": vars(spent)}) if as_json else render(board, groups=False))
+        settings, spent = configure(suite, flags), Spent()
+        # What a system prints is no result, and must not get into the JSON.
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            if settings.dry_run:
+                found = api.estimate(settings)
+                result, text = found.as_dict(), in_full(found)
+            elif settings.item:
+                result, text = {"items": api.run_item(settings, spent, printed=not as_json)}, ""
+            else:
+                board = api.run_all(settings, spent)
+                result, text = {"runs": board.as_dicts()}, render(board, groups=False)
+        print(_json(result | {"spent": vars(spent)}) if as_json else text)
 
 
 @app.command()
@@ -116,7 +140,7 @@ def leaderboard(
 
         if format_.lower() != "md":
             raise unknown("format", format_, ["md"])
-        board = make_board(find_runs(results))
+        board = make_board(run for run in find_runs(results) if not run.manifest.is_scripted)
         write_atomically(out / FILE, render(board))
         print(_json({"runs": board.as_dicts()}) if as_json else render(board, groups=False))
         say(f"Wrote {out / FILE}.")
@@ -129,9 +153,9 @@ def data(
     """Fetch data and weights now, for a machine that is offline later. With no arguments: all tasks' data."""
     with _exit_codes():
         from swarmboard.harness.catalogue import fetch
-        from swarmboard.harness.config import configure
+        from swarmboard.harness.suites import configure, parts
 
-        fetched = fetch(configure(suite, {"system": system, "task": task, "backbone": backbone}))
+        fetched = fetch(parts(configure(suite, {"system": system, "task": task, "backbone": backbone})))
         print(_json(fetched) if as_json else _table(fetched))
 
 
@@ -146,7 +170,7 @@ def list_(as_json: Json = False) -> None:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, indent=1)
+    return json.dumps(value, indent=1, default=str)
 
 
 def _table(entries: list[dict[str, Any]]) -> str:

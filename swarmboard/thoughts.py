@@ -77,9 +77,10 @@ async def pick(problem: Problem, candidates: Sequence[tuple[State, float]]) -> C
 
 async def conclude(problem: Problem, model: Model, candidates: Sequence[tuple[State, float]]) -> str:
     """`pick`. A search that ended without an answer makes one call to solve from its first state."""
-    chosen = await pick(problem, candidates)
-    model.note(ended="with an answer" if chosen else "by a solve call")
-    return chosen or await model.ask(problem.solve_prompt(candidates[0][0], "reasoned"))
+    if chosen := await pick(problem, candidates):
+        return chosen
+    model.note(fallback="solve call")
+    return await model.ask(problem.solve_prompt(candidates[0][0], "reasoned"))
 
 
 def vote(problem: Problem, replies: Sequence[str], keys: Sequence[Hashable] | None = None) -> Chosen:

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 import swarmboard as sb
 from swarmboard.cli import app
 from swarmboard.harness.models import server as client
-from swarmboard.systems.swarm.graph import Shape, Swarm
+from swarmboard.systems.swarm.agents import Shape
+from swarmboard.systems.swarm.graph import Swarm
 
 from .planted import Riddles
 from .scripted import ScriptedServer

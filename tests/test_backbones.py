@@ -30,7 +30,7 @@ def resolve(monkeypatch):
         monkeypatch.setattr(
             backbones, "locate", lambda n: go.located.append(n) or Weights(n, "r", preset_for(n).parameters, None)
         )
-        return backbones.resolve(name, Settings(**settings), ["auto"])
+        return backbones.resolve([name], Settings(**settings), ["auto"])[0]
 
     go.located = []
     return go

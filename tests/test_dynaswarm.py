@@ -13,7 +13,8 @@ from swarmboard.systems.ranking import ranking_loss, ranks
 from swarmboard.systems.selection import Example, Tuning
 from swarmboard.systems.selector_network import Network
 from swarmboard.systems.selector_training import train_selector
-from swarmboard.systems.swarm.graph import Shape, Swarm
+from swarmboard.systems.swarm.agents import Shape
+from swarmboard.systems.swarm.graph import Swarm
 
 from .conftest import only, read_json, timeless
 from .planted import SMALL_SWARM, planted_model

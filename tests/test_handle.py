@@ -7,7 +7,8 @@ from tempfile import mkdtemp
 
 import pytest
 
-from swarmboard.harness.models.dispatch import Channel, Dispatcher, Spent
+from swarmboard.harness.models.dispatch import Channel, Dispatcher
+from swarmboard.harness.models.gate import Gate, Spent
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.presets import Decoding, preset_for
@@ -38,7 +39,7 @@ def play(system, script=timed, seed=0, item="0", backbone="any"):
     async def main():
         with closing(Tape(Path(mkdtemp(dir="."), "tape.jsonl.gz"))) as tape, closing(Store()) as store:
             channel = Channel(
-                "m", Decoding(preset_for(backbone)), Dispatcher(engine, store, 8, Spent()), tape, Workbench()
+                "m", Decoding(preset_for(backbone)), Dispatcher(engine, store, Gate(8, Spent())), tape, Workbench()
             )
             return await system(Model(channel, meter))
 

@@ -9,8 +9,9 @@ import torch
 
 from swarmboard.harness.models.requests import Completion
 from swarmboard.harness.search import State
+from swarmboard.systems.swarm.agents import Shape
 from swarmboard.systems.swarm.edges import EdgePolicy, draw, log_probability
-from swarmboard.systems.swarm.graph import Shape, Swarm
+from swarmboard.systems.swarm.graph import Swarm
 from swarmboard.tasks.game24 import Game24Problem
 from swarmboard.thoughts import pick, read_verdict
 

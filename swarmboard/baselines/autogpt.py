@@ -102,7 +102,7 @@ def recall(older: Sequence[Turn], recent: Sequence[Turn], count: int) -> list[Tu
         return {word for turn in turns for word in re.findall(r"\w+", str(turn).lower())}
 
     topic = words(*recent)
-    return sorted(reversed(older), key=lambda turn: -len(words(turn) & topic) / len(words(turn)))[:count]
+    return sorted(older, key=lambda turn: len(words(turn) & topic) / len(words(turn)))[::-1][:count]
 
 
 async def ask(problem: Problem, model: Model, recalled: list[Turn], recent: list[Turn], **settings: Any) -> str:

@@ -16,9 +16,7 @@ from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import paragraphs
 from swarmboard.thoughts import feedback
 
-RATE = (
-    'Do not solve it yourself. How likely is this attempt to be right? Reply with "Score:" and a number from 0 to 10.'
-)
+RATE = 'Do not solve it yourself. How likely is this attempt to be right? Reply "Score:" and a number from 0 to 10.'
 MERGE = "Combine these attempts into one solution: keep what they get right, and mend what they get wrong."
 REFINE = "Look for mistakes in this attempt, and write a better solution."
 RATING = re.compile(

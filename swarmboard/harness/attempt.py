@@ -1,13 +1,23 @@
 """One solver on one problem: solved, metered and graded. Training trials and test items both come through here."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 
-from swarmboard.harness.contracts import Grade, Problem, Solver, Task
-from swarmboard.harness.errors import Overflow, blamed_on
-from swarmboard.harness.models.dispatch import Channel
-from swarmboard.harness.models.handle import Model
-from swarmboard.harness.models.meter import Meter
-from swarmboard.harness.runs import Status
+from swarmboard.harness.contracts import Chosen, Grade, Problem
+from swarmboard.harness.errors import Overflow, SystemCrash, blamed_on, say
+from swarmboard.harness.loop import together
+from swarmboard.harness.models.handle import Line, Model
+from swarmboard.harness.models.meter import Call, Meter
+from swarmboard.harness.plan import Job
+from swarmboard.harness.runs import Choice, Cost, Record, Status
+from swarmboard.harness.signatures import roles
+
+AnySolver = Callable[..., Awaitable[str]]
+SAME_OPINION = (
+    "Warning: {system} made one greedy request more than once for item {item}. Equal requests at temperature 0 get "
+    "one reply, so agents that make them are one opinion. Give them a temperature, or different prompts."
+)
 
 
 @dataclass(frozen=True)
@@ -18,28 +28,112 @@ class Attempt:
     meter: Meter
 
 
-async def attempt(solver: Solver, problem: Problem, task: Task, seed: int, channel: Channel, system: str) -> Attempt:
-    meter = Meter(seed, task.name, problem.id)
-    reply = ""
-    try:
-        with blamed_on(f"{system} raised an exception on {task.name} item {problem.id}, seed {seed}"):
-            try:
-                reply = await solver(problem, Model(channel, meter))
-            except Overflow:
-                pass
-            except Exception:
-                if not meter.failure:  # else that is the cause, however the system wrapped it
-                    raise
-            if not meter.failure and not isinstance(reply, str):
-                raise TypeError(f"A system must return text, not {type(reply).__name__}.")
-        await meter.settle()
-    finally:
-        meter.abandon()
-    if meter.failure:
-        raise meter.failure
+@dataclass
+class Attempter:
+    """Makes the attempts of one run."""
 
-    grade = await task.grade(problem.id, reply)
-    status: Status = "ok"
-    if grade.answer is None:
-        status = "overflow" if meter.ended_in("overflow") else "truncated" if meter.ended_in("length") else "unparsed"
-    return Attempt(str(reply), grade, status, meter)
+    job: Job
+    lines: Mapping[str, Line]
+    """By role; the backbone's is under the empty name."""
+    zero_on_error: bool = False
+    said: set[tuple[str, str]] = field(default_factory=set)
+    """The warnings given so far, by system. Runs share it."""
+
+    async def attempt(
+        self, solver: AnySolver, problem: Problem, seed: int, watch: Callable[[Call], None] | None = None
+    ) -> Attempt:
+        task, system = self.job.task, self.job.system
+        meter, reply, crashed = Meter(seed, task.name, problem.id, watch=watch), "", False
+        try:
+            try:
+                with blamed_on(f"{system.name} raised an exception on {task.name} item {problem.id}, seed {seed}"):
+                    reply = await self._solve(solver, problem, meter)
+            except SystemCrash as crash:
+                if not self.zero_on_error:
+                    raise
+                self._say_once("crash", f"Warning: {crash}\nSuch items get status error and score 0.")
+                meter.notes["error"], crashed = type(crash.__cause__).__name__, True
+            await meter.settle()
+        finally:
+            meter.abandon()
+        if meter.failure:
+            raise meter.failure
+        if not system.repeats and meter.repeats_greedy():
+            self._say_once("repeat", SAME_OPINION.format(system=system.name, item=problem.id))
+        grade = await self._grade(problem, reply)
+        return Attempt(reply, grade, "error" if crashed else _status(grade, meter), meter)
+
+    async def record(self, attempt: Attempt, problem: Problem, fold: int) -> Record:
+        """With what only the report on a test item needs: the oracle's score, and those of the roads not taken."""
+        meter, grade = attempt.meter, attempt.grade
+        return Record(
+            item=problem.id,
+            seed=meter.seed,
+            status=attempt.status,
+            answer=grade.answer,
+            score=grade.score,
+            **_cost(meter.calls).model_dump(),
+            depth=meter.clock.depth,
+            seconds=round(meter.clock.seconds, 4),
+            truncated_calls=meter.ended_in("length"),
+            fold=fold,
+            group=problem.group,
+            metrics=grade.metrics,
+            notes=meter.notes,
+            oracle=await self._oracle(attempt, problem) if isinstance(attempt.reply, Chosen) else None,
+            choice=await self._choice(attempt, problem) if meter.solvers else None,
+            roles={role: _cost([call for call in meter.calls if call.role == role]) for role in self.job.roles},
+        )
+
+    async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:
+        wanted = roles(solver) if self.job.roles else []
+        others = {role: Model(self.lines[role], meter, (role,), role) for role in wanted}
+        try:
+            reply = await solver(problem, Model(self.lines[""], meter), **others)
+        except Overflow:
+            return ""
+        except Exception:
+            if not meter.failure:  # else that is the cause, however the system wrapped it
+                raise
+            return ""
+        if not meter.failure and not isinstance(reply, str):
+            advice = " Is an `await` missing?" if isinstance(reply, Awaitable) else ""
+            raise TypeError(f"A system must return text, not {type(reply).__name__}.{advice}")
+        return reply
+
+    async def _grade(self, problem: Problem, reply: str) -> Grade:
+        with blamed_on(f"The task {self.job.task.name} raised an exception in grading item {problem.id}"):
+            return await self.job.task.grade(problem.id, reply)
+
+    async def _oracle(self, attempt: Attempt, problem: Problem) -> float:
+        candidates = getattr(attempt.reply, "candidates", ()) if attempt.grade.score < 1 else ()
+        grades = await asyncio.gather(*(self._grade(problem, candidate) for candidate in candidates))
+        return max(grade.score for grade in (attempt.grade, *grades))
+
+    async def _choice(self, attempt: Attempt, problem: Problem) -> Choice:
+        meter = attempt.meter
+
+        async def score(index: int, solver: AnySolver) -> float:
+            other = attempt if index == meter.picked else await self.attempt(solver, problem, meter.seed)
+            return other.grade.score
+
+        return Choice(picked=meter.picked, scores=await together(*(score(*each) for each in enumerate(meter.solvers))))
+
+    def _say_once(self, topic: str, message: str) -> None:
+        if (key := (self.job.system.name, topic)) not in self.said:
+            self.said.add(key)
+            say(message)
+
+
+def _status(grade: Grade, meter: Meter) -> Status:
+    if grade.answer is not None:
+        return "ok"
+    return "overflow" if meter.ended_in("overflow") else "truncated" if meter.ended_in("length") else "unparsed"
+
+
+def _cost(calls: list[Call]) -> Cost:
+    return Cost(
+        calls=len(calls),
+        prompt_tokens=sum(call.completion.prompt_tokens for call in calls),
+        completion_tokens=sum(call.completion.completion_tokens for call in calls),
+    )

@@ -1,24 +1,41 @@
 """What `bench list` shows and `bench data` fetches."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from swarmboard.harness import options, registry
-from swarmboard.harness.config import Settings, bundled_suites
+from swarmboard.harness.config import Settings
+from swarmboard.harness.contracts import System
+from swarmboard.harness.entries import load_task, select
+from swarmboard.harness.errors import BadInput, say
 from swarmboard.harness.models.backbones import weights_needed
 from swarmboard.harness.models.presets import PRESETS
-from swarmboard.harness.plan import select
+from swarmboard.harness.suites import bundled_suites
 
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:
-    def entry(name: str, described: object, *functions: Callable[..., Any] | None) -> dict[str, Any]:
+    def entry(name: str, about: str | None, *functions: Callable[..., Any] | None) -> dict[str, Any]:
         defaults = {key: option.default for key, option in options.declared(*functions).items()}
-        return {"name": name, "about": inspect.getdoc(described), "options": defaults}
+        return {"name": name, "about": (about or "").partition("\n")[0], "options": defaults}
+
+    def system_entry(name: str, system: System) -> dict[str, Any]:
+        if system.fixed:
+            return {"name": name, "about": "A variant, with these options fixed.", "options": dict(system.fixed)}
+        return entry(name, inspect.getdoc(getattr(system.solve, "func", system.solve)), system.solve, system.fit)
+
+    def each(kind: str, built_in: Mapping[str, str], find: Callable[[str], list[Any]]) -> list[tuple[str, Any]]:
+        found = []
+        for name in {**built_in, **registry.installed(kind)}:
+            try:
+                found.append((name, find(name)[0]))
+            except BadInput as error:  # one broken package must not hide the rest
+                say(f"Warning: {error}")
+        return found
 
     return {
-        "systems": [entry(s.name, s.solve, s.solve, s.fit) for [s] in map(registry.find_systems, registry.SYSTEMS)],
-        "tasks": [entry(task.name, task, task) for task in map(registry.find_task, registry.TASKS)],
+        "systems": [system_entry(*found) for found in each("system", registry.SYSTEMS, registry.find_systems)],
+        "tasks": [entry(name, inspect.getdoc(t), t) for name, t in each("task", registry.TASKS, registry.find_tasks)],
         "backbones": [
             {"name": name, "model": preset.model, "context": preset.context, "max_tokens": preset.max_tokens}
             for name, preset in PRESETS.items()
@@ -27,11 +44,13 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def fetch(settings: Settings) -> list[dict[str, Any]]:
+def fetch(parts: Sequence[Settings]) -> list[dict[str, Any]]:
     """Download and check all that a run with these settings reads. This machine need not be able to run it."""
-    selection = select(settings)
-    weights = weights_needed(settings, selection.to_tune)
-    tasks = {task.name: task(**options.arguments(task, values)) for task, values in selection.tasks}
+    selections = [(settings, select(settings)) for settings in parts]
+    weights = dict.fromkeys(
+        each for settings, chosen in selections for each in weights_needed(settings, chosen.to_tune)
+    )
+    tasks = {task.name: load_task(task, values) for _, chosen in selections for task, values in chosen.tasks}
     for model in weights:
         model.download()
     return [

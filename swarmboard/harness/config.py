@@ -1,8 +1,8 @@
-"""What a command is asked to do: flags and TOML suites, checked as one typed object."""
+"""What a command is asked to do, checked as one typed object."""
 
 import json
-import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -10,11 +10,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 
 from swarmboard.harness.errors import BadInput, unknown
-from swarmboard.harness.files import read_text
+from swarmboard.harness.models.presets import PRESETS, preset_for
+from swarmboard.harness.models.scripted import ScriptedModel
 
-PACKAGE = Path(__file__).parents[1]
-SUITES = PACKAGE / "suites" if (PACKAGE / "suites").is_dir() else PACKAGE.parent / "suites"
-SUITE_LIMIT_MB = 1
 OUR_FIELDS = {"model", "messages", "n", "seed", "stop", "stream", "max_tokens", "max_completion_tokens"}
 
 
@@ -56,6 +54,16 @@ def _flat(table: Any) -> Any:
     return flat
 
 
+def spelt_alike(table: Any) -> Any:
+    """Keys in lower case, and with underscores for hyphens."""
+    if not isinstance(table, Mapping):
+        return table
+    values = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
+    if len(values) < len(table):
+        raise ValueError("it gives one setting twice, in different spellings")
+    return values
+
+
 def _request(fields: dict[str, Any]) -> dict[str, Any]:
     if taken := OUR_FIELDS & fields.keys():
         hint = "; use --max-tokens" if min(taken).startswith("max") else ""
@@ -68,19 +76,56 @@ def _request(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
+def _model_name(name: Any) -> Any:
+    if not isinstance(name, str | ScriptedModel):
+        raise ValueError("it should be a model's name")
+    return name.lower() if isinstance(name, str) and name.lower() in PRESETS else name
+
+
+def _prices(value: Any) -> Any:
+    """For input and for output; one number is both."""
+    prices = value.split(",") if isinstance(value, str) else _listed(value)
+    return prices * 2 if len(prices) == 1 else prices
+
+
 Names = BeforeValidator(_names)
 Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Urls = Annotated[list[Annotated[str, AfterValidator(_url)]], Names]
+ModelName = Annotated[Any, AfterValidator(_model_name)]
+
+
+class ModelSettings(BaseModel):
+    """A suite's `[models.NAME]`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str = ""
+    """A preset, id, folder or served name; by default NAME."""
+    base_url: Urls = []
+    key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    tag: str | None = None
+    price: Annotated[tuple[Price, Price], BeforeValidator(_prices)] | None = None
+    """Of a million input tokens, and of a million output tokens."""
+    throughput: Positive | None = None
+    """Tokens a second, input and output together."""
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
 
+    include: Annotated[list[str], Names] = []
+    """Suites to run one after another, under these settings."""
     system: Annotated[list[Any], Names] = []
-    """Names, or from Python also `System` objects."""
+    """Names or files, or from Python also `System` objects."""
     task: Annotated[list[Any], Names] = []
-    """Names, or from Python also `Task` classes. All tasks if empty."""
-    backbone: Annotated[list[str], Names] = []
-    base_url: Annotated[list[Annotated[str, AfterValidator(_url)]], Names] = []
+    """Names or files, or from Python also `Task` classes. All built-in tasks if empty."""
+    backbone: Annotated[list[ModelName], Names] = []
+    model: Annotated[dict[str, ModelName], BeforeValidator(spelt_alike)] = {}
+    """By role."""
+    models: dict[str, Annotated[ModelSettings, BeforeValidator(spelt_alike)]] = {}
+    base_url: Urls = []
     model_tag: str | None = None
     engine: Annotated[Literal["auto", "vllm", "embedded"], BeforeValidator(_lower)] = "auto"
     engine_arg: Annotated[list[str], BeforeValidator(_listed)] = []
@@ -90,46 +135,43 @@ class Settings(BaseModel):
     concurrency: Count | None = None
     set: Annotated[dict[str, Any], BeforeValidator(_flat)] = {}
     max_tokens: Count | None = None
-    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    timeout: Positive | None = None
     request: Annotated[dict[str, JsonValue], AfterValidator(_request)] = {}
     no_cache: bool = False
     out: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results")
+    item: Annotated[str, BeforeValidator(str)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=1000)] | None = None
+    dry_run: bool = False
+    on_error: Annotated[Literal["stop", "zero"], BeforeValidator(_lower)] = "stop"
+    max_total_tokens: Count | None = None
+    price: Annotated[tuple[Price, Price], BeforeValidator(_prices)] | None = None
+    throughput: Positive | None = None
+    _optional: frozenset[str] = frozenset()
 
+    @property
+    def optional(self) -> frozenset[str]:
+        """Keys of `set` and `model` that nothing need take: a suite's, for what a flag has left out."""
+        return self._optional
 
-def configure(suite: str | Path | None, flags: Mapping[str, Any]) -> Settings:
-    """The suite's settings under the flags. A flag that is None was not given."""
-    given = _check({name: value for name, value in flags.items() if value is not None}, None)
-    if suite is None:
-        return given
-    base = read_suite(suite)
-    merged = base.model_copy(update={name: getattr(given, name) for name in given.model_fields_set})
-    # A flag may narrow the suite, whose options for what is left out then no longer apply.
-    left_out = _lower_names(base.system + base.task) - _lower_names(merged.system + merged.task)
-    options = {name: value for name, value in base.set.items() if name.rpartition(".")[0] not in left_out}
-    # A bare name in a flag overrides the suite's qualified ones too.
-    options = {name: value for name, value in options.items() if name.rpartition(".")[2] not in given.set}
-    return merged.model_copy(update={"set": options | given.set, "request": base.request | given.request})
+    def with_optional(self, keys: Iterable[str]) -> "Settings":
+        copy = self.model_copy()
+        copy._optional = frozenset(keys)
+        return copy
 
-
-def read_suite(suite: str | Path) -> Settings:
-    """A file, or a bundled suite as `NAME` or `suites/NAME.toml`, which works outside a checkout too."""
-    path = Path(suite)
-    if not path.is_file() and path.parent in (Path(), Path("suites")):
-        if path.stem not in bundled_suites():
-            raise BadInput(f"There is no file {path}. {unknown('suite', path.stem, bundled_suites())}")
-        path = SUITES / f"{path.stem}.toml"
-    try:
-        table = tomllib.loads(read_text(path, SUITE_LIMIT_MB))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from error
-    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    if len(values) < len(table):
-        raise BadInput(f"{path} gives one setting twice, in different spellings.")
-    return _check(values, path)
-
-
-def bundled_suites() -> list[str]:
-    return sorted(path.stem for path in SUITES.glob("*.toml"))
+    def about(self, name: object) -> ModelSettings:
+        """A model's own table, filled up from the flags and its preset. Without a `base_url` it is local."""
+        tables = {key.lower(): table for key, table in self.models.items()}
+        own = tables.get(str(name).lower(), ModelSettings())
+        model = _model_name(own.model or str(name))
+        vendor = preset_for(model).url
+        filled = {
+            "model": model,
+            "base_url": own.base_url or self.base_url or ([vendor] if vendor else []),
+            "tag": own.tag or self.model_tag,
+            "price": own.price or self.price,
+            "throughput": own.throughput or self.throughput,
+        }
+        return own.model_copy(update=filled)
 
 
 def assignments(flag: str, texts: Iterable[str], *, as_json: bool = False) -> dict[str, Any]:
@@ -148,17 +190,25 @@ def assignments(flag: str, texts: Iterable[str], *, as_json: bool = False) -> di
     return values
 
 
-def _check(values: Mapping[str, Any], path: Path | None) -> Settings:
+def check(values: Mapping[str, Any], path: Path | None) -> Settings:
     try:
         return Settings(**values)
     except ValidationError as errors:
         error = errors.errors()[0]
-        name = str(error["loc"][0])
+        name = ".".join(part for part in error["loc"][:3] if isinstance(part, str))
         if error["type"] == "extra_forbidden":
-            raise BadInput(f"{path or 'Arguments'}: {unknown('setting', name, Settings.model_fields)}") from None
+            known = ModelSettings.model_fields if len(error["loc"]) > 1 else Settings.model_fields
+            raise BadInput(f"{path or 'Arguments'}: {unknown('setting', str(error['loc'][-1]), known)}") from None
         place = f"{path}: {name} =" if path else f"--{name.replace('_', '-')}"
-        raise BadInput(f"{place} {error['input']!r}: {error['msg'].removeprefix('Value error, ')}.") from None
+        value = "" if name.endswith("key_variable") else f" {error['input']!r}"  # it may be the key itself
+        raise BadInput(f"{place}{value}: {error['msg'].removeprefix('Value error, ')}.") from None
 
 
-def _lower_names(entries: list[Any]) -> set[str]:
-    return {entry.lower() if isinstance(entry, str) else entry.name for entry in entries}
+def sweeps(texts: Iterable[str]) -> dict[str, list[Any]]:
+    """`--set` flags. Commas part the values, except within JSON, as in `"a, b"` or `[1, 2]`."""
+    values: dict[str, list[Any]] = {}
+    for name, text in assignments("--set", texts).items():
+        values[name] = [part.strip() for part in text.split(",")]
+        with suppress(ValueError):
+            values[name] = json.loads(f"[{text}]") if text.startswith(("{", "[", '"')) else values[name]
+    return values

@@ -6,9 +6,11 @@ The fourth contract, the `Model` that a system calls, is in `models/handle.py`.
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
+from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.search import Searchable
@@ -59,6 +61,9 @@ class Task(ABC):
     sources: ClassVar[tuple[Any, ...]] = ()
     """Functions, classes or Python files that shape its prompts or grades, and that its own file does not import."""
 
+    no_training: ClassVar[str] = "Give it more rows."
+    """What to do about it, if it has no train or dev items."""
+
     problems: dict[str, Problem]
     labels: dict[str, Any]
 
@@ -73,6 +78,20 @@ class Task(ABC):
     def items(self, split: str) -> dict[int, Sequence[str]]:
         """The items to report on, by fold: "test", "dev", or "full" for the whole official test set."""
         return {number: fold.dev if split == "dev" else fold.test for number, fold in self.folds().items()}
+
+    def find(self, item: object) -> str:
+        """The id that a user means. Other tools name MMLU's test items without their split, and pandas writes 900.0."""
+        text = str(item).strip()
+        if text in self.problems:
+            return text
+        for spelling in (text.lower(), f"test/{text.lower()}", text.removesuffix(".0")):
+            if spelling in self._ids:
+                return self._ids[spelling]
+        raise BadInput(f"{self.name} has no item {item!r}. Its ids look like {next(iter(self.problems))!r}.")
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        return {item.lower(): item for item in self.problems}
 
     def environment(self) -> dict[str, str]:
         """Facts about how grading is done here, for `run.json`."""
@@ -93,6 +112,7 @@ Solver = Callable[[Problem, Model], Awaitable[str]]
 class Trial:
     score: float
     tokens: int
+    reply: str
 
 
 class Training(Protocol):

@@ -29,10 +29,7 @@ class RunFolder:
         return self._closers.enter_context(closing(Tape(self.run.folder / runs.TAPE)))
 
     def add(self, record: Record, meter: Meter, reply: str) -> None:
-        calls = [
-            {"path": "/".join(call.path), "start": round(call.start, 4), **vars(call.request), **vars(call.completion)}
-            for call in meter.calls
-        ]
+        calls = [call.as_dict() for call in meter.calls]
         self._traces.append({"item": record.item, "seed": record.seed, "reply": reply, "calls": calls})
         self._records.append(record.model_dump())
 

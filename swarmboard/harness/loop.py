@@ -1,4 +1,4 @@
-"""Running a coroutine from plain code."""
+"""Running coroutines: from plain code, and side by side."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -7,6 +7,24 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+async def together(*works: Coroutine[Any, Any, T]) -> list[T]:
+    """Like `asyncio.gather`, but the first failure ends the others."""
+    running = [asyncio.create_task(work) for work in works]
+    try:
+        return await asyncio.gather(*running)
+    finally:
+        for task in running:
+            task.cancel()
+
+
+def on_this_thread(work: Coroutine[Any, Any, T]) -> T:
+    """Where a debugger has the keyboard and Ctrl-C to itself; unless a notebook's loop is running here."""
+    loop = None
+    with suppress(RuntimeError):
+        loop = asyncio.get_running_loop()
+    return to_completion(work) if loop else asyncio.run(work)
 
 
 def to_completion(work: Coroutine[Any, Any, T]) -> T:

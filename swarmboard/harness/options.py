@@ -1,14 +1,17 @@
 """The options of systems and tasks: found in their signatures, set by `--set`, and passed back as arguments."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import product
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput, say, unknown
+from swarmboard.harness.hashing import is_plain
+from swarmboard.harness.signatures import is_role
 
 
 @dataclass(frozen=True)
@@ -24,76 +27,109 @@ class Owner:
     name: str
     kind: str
     options: dict[str, Option]
+    fixed: Mapping[str, Any] = field(default_factory=dict)
 
 
 def declared(*functions: Callable[..., Any] | None) -> dict[str, Option]:
-    """The parameters that have defaults. One whose default is a dataclass stands for its fields."""
+    """The parameters whose defaults are JSON-like. One whose default is a dataclass stands for its fields."""
     options: dict[str, Option] = {}
     for function in filter(None, functions):
-        for name, parameter in _with_defaults(function).items():
+        for name, parameter in _settable(function).items():
             if is_dataclass(group := parameter.default):
                 types = get_type_hints(type(group), include_extras=True)
                 options |= {each.name: Option(types[each.name], getattr(group, each.name)) for each in fields(group)}
+            elif parameter.annotation is parameter.empty:
+                options[name] = Option(_like(group), group)
             else:
-                annotation = parameter.annotation
-                options[name] = Option(type(group) if annotation is parameter.empty else annotation, group)
+                options[name] = Option(parameter.annotation, group)
     return options
 
 
 def arguments(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """The keyword arguments that give `function` its share of the options."""
     result: dict[str, Any] = {}
-    for name, parameter in _with_defaults(function).items():
+    for name, parameter in _settable(function).items():
         default: Any = parameter.default
         names = [each.name for each in fields(default)] if is_dataclass(type(default)) else []
         result[name] = replace(default, **{each: values[each] for each in names}) if names else values[name]
     return result
 
 
-def assign(owners: Sequence[Owner], given: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
+def assign(
+    owners: Sequence[Owner], given: Mapping[str, Any], optional: Collection[str] = ()
+) -> dict[str, list[dict[str, Any]]]:
     """For each owner, its whole options once for every point of the sweep."""
     choices = {owner.name: {name: [option.default] for name, option in owner.options.items()} for owner in owners}
     for key in sorted(given, key=lambda key: "." in key):  # a qualified name overrides a bare one
-        name = key.rpartition(".")[2]
-        for owner in _addressed(owners, key):
-            choices[owner.name][name] = _values(key, given[key], owner.options[name])
+        for owner, name in _addressed(owners, key, key in optional):
+            if name not in owner.fixed:
+                choices[owner.name][name] = _values(key, given[key], owner.options[name])
+            elif "." in key:
+                raise BadInput(f"--set {key}: {owner.name} is defined by {name}={owner.fixed[name]}.")
+            else:
+                say(f"{owner.name} keeps {name}={owner.fixed[name]}, which defines it.")
+    for owner in owners:
+        for name, value in owner.fixed.items():
+            if name not in owner.options:
+                raise BadInput(f"The variant {owner.name}: {unknown('option', name, owner.options)}")
+            choices[owner.name][name] = _values(f"{owner.name}.{name}", [value], owner.options[name])
     return {
         owner: [dict(zip(options, point, strict=True)) for point in product(*options.values())]
         for owner, options in choices.items()
     }
 
 
-def _with_defaults(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(function, eval_str=True).parameters
-    return {name: parameter for name, parameter in parameters.items() if parameter.default is not parameter.empty}
+def _settable(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    return {
+        name: parameter
+        for name, parameter in inspect.signature(function, eval_str=True).parameters.items()
+        if (is_plain(parameter.default) or is_dataclass(type(parameter.default))) and not is_role(parameter)
+    }
 
 
-def _addressed(owners: Sequence[Owner], key: str) -> list[Owner]:
-    prefix, _, name = key.rpartition(".")
-    candidates = [owner for owner in owners if prefix in ("", owner.name)]
-    if not candidates:
+def _like(default: object) -> Any:
+    """The type of an option without annotation, where `temperature=0` must take 0.7 too."""
+    if default is None:
+        return Annotated[int | float | str | None, Field(union_mode="left_to_right")]
+    return int | float if type(default) is int else type(default)
+
+
+def _addressed(owners: Sequence[Owner], key: str, optional: bool) -> list[tuple[Owner, str]]:
+    """Each with its own spelling of the name."""
+    prefix, _, wanted = key.rpartition(".")
+    candidates = [owner for owner in owners if prefix in ("", owner.name.lower())]
+    having = [(owner, name) for owner in candidates for name in owner.options if name.lower() == wanted]
+    if not candidates and not optional:
         raise BadInput(f"--set {key}: {unknown('system or task of this run', prefix, (o.name for o in owners))}")
-    having = [owner for owner in candidates if name in owner.options]
-    if not having:
-        raise BadInput(f"--set {key}: {unknown('option', name, {n for owner in candidates for n in owner.options})}")
-    if len({owner.kind for owner in having}) > 1:
-        raise BadInput(f"--set {key} is ambiguous. Write {' or '.join(f'{owner.name}.{name}' for owner in having)}.")
+    if not having and not (optional and not (prefix and candidates)):
+        raise BadInput(f"--set {key}: {unknown('option', wanted, {n for owner in candidates for n in owner.options})}")
+    if len({owner.kind for owner, _ in having}) > 1:
+        raise BadInput(f"--set {key} is ambiguous. Write {' or '.join(f'{o.name}.{name}' for o, name in having)}.")
     return having
 
 
 def _values(key: str, given: Any, option: Option) -> list[Any]:
-    """A list, or text with commas, is a sweep."""
-    if isinstance(given, str):
-        given = [part.strip() for part in given.split(",")]
+    """A list, or text with commas, is a sweep, unless the option takes it whole and not its parts."""
     adapter = TypeAdapter(option.type)
-    values = []
-    for value in given if isinstance(given, list | tuple) else [given]:
-        if option.default is None and str(value).lower() in ("none", "all"):
-            value = None
+
+    def one(value: Any) -> Any:
+        with suppress(ValidationError):
+            if str(value).lower() in ("none", "null", "all"):
+                return adapter.validate_python(None)
+        return adapter.validate_python(value)
+
+    readings = [list(given), [given]] if isinstance(given, list | tuple) else [[given]]
+    if isinstance(given, str):
+        readings.append([part.strip() for part in given.split(",")])
+    failures = []
+    for reading in readings:
         try:
-            values.append(adapter.validate_python(value))
+            values = list(map(one, reading))
         except ValidationError as error:
-            raise BadInput(f"--set {key}={value}: {error.errors()[0]['msg']}.") from None
-    if not values:
+            failures.append(error.errors()[0])
+        else:
+            if values:
+                return [value for index, value in enumerate(values) if value not in values[:index]]
+    if given in ([], ()):
         raise BadInput(f"--set {key}: give at least one value.")
-    return list(dict.fromkeys(values))
+    raise BadInput(f"--set {key}={failures[0]['input']}: {failures[0]['msg']}.")

@@ -2,137 +2,95 @@
 
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from swarmboard.harness import options
 from swarmboard.harness.config import Settings
-from swarmboard.harness.contracts import System, Task, TunedModel
-from swarmboard.harness.errors import BadInput
+from swarmboard.harness.contracts import Task
+from swarmboard.harness.entries import Entry, entries, select_to_run, tuned_options
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.backbones import Backbone, resolve
-from swarmboard.harness.registry import SYSTEMS, TASKS, by_name, find_systems, find_tasks
-from swarmboard.harness.runs import Manifest, Scope
+from swarmboard.harness.runs import Manifest, Role, Scope
+from swarmboard.harness.signatures import roles
 from swarmboard.harness.sources import source_digest
 
-Options = dict[str, Any]
 FINGERPRINTED = {"task", "system", "backbone", "split", "options", "task_options", "request", "model", "tuned_models"}
-FINGERPRINTED |= {"fingerprints", "grader_version"}
+FINGERPRINTED |= {"roles", "fingerprints", "grader_version"}
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Entry):
     """One run: a task, system, backbone and configuration."""
 
-    task: Task
-    system: System
     backbone: Backbone
-    items: dict[str, int]
-    """The items to solve, each with its fold."""
+    roles: dict[str, Backbone]
     manifest: Manifest
     folder: Path
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The systems and tasks of a command, each once for every point of a sweep."""
-
-    systems: list[tuple[System, Options]]
-    tasks: list[tuple[type[Task], Options]]
-
-    @property
-    def to_tune(self) -> list[str]:
-        return sorted({values[name] for system, values in self.systems for name in _tuned_options(system)})
-
-
-def select(settings: Settings) -> Selection:
-    systems = by_name("system", settings.system, find_systems)
-    tasks = by_name("task", settings.task or TASKS, find_tasks)
-    owners = [options.Owner(name, each.kind or name, _system_options(each)) for name, each in systems.items()]
-    owners += [options.Owner(name, "task", options.declared(task)) for name, task in tasks.items()]
-    sweeps = options.assign(owners, settings.set)
-    return Selection(
-        [(system, values) for name, system in systems.items() for values in sweeps[name]],
-        [(task, values) for name, task in tasks.items() for values in sweeps[name]],
-    )
-
-
 def make_plan(settings: Settings) -> list[Job]:
-    if not settings.system:
-        raise BadInput(f"Name a suite, or a --system: {', '.join(SYSTEMS)}.")
-    selection = select(settings)
-    if not settings.backbone:
-        raise BadInput("Name a --backbone: a preset from `bench list`, a Hugging Face id, a folder or a served model.")
-    backbones = [resolve(name, settings, selection.to_tune) for name in settings.backbone]
-    jobs = {}
-    for task_type, task_options in selection.tasks:
-        task = task_type(**options.arguments(task_type, task_options))
-        items = _interleave(task.items(settings.split), settings.limit)
-        data = digest([(item, problem.question, task.labels[item]) for item, problem in task.problems.items()])
-        for system, values in selection.systems:
-            if system.fit and settings.split != "dev":
-                _refuse_seen_items(task, system, items, settings.split)
-            for backbone in backbones:
-                manifest = _manifest(settings, task, task_options, data, system, values, backbone, list(items))
-                name = f"{system.name}-{manifest.fingerprint[:10]}"
-                folder = settings.out.joinpath(*map(_file_name, (task.name, backbone.name, name)))
-                jobs[folder] = Job(task, system, backbone, items, manifest, folder)
+    selection = select_to_run(settings)
+    played = {role.lower() for system, _ in selection.systems for role in roles(system.solve)}
+    others = [name for role, name in settings.model.items() if role in played]
+    teams = {}
+    for name in settings.backbone:
+        names = list(dict.fromkeys([name, *others]))
+        teams[name] = dict(zip(names, resolve(names, settings, selection.to_tune), strict=True))
+    jobs, data = {}, {}
+    for entry in entries(settings, selection):
+        if id(entry.task) not in data:
+            data[id(entry.task)] = _data_digest(entry.task)
+        for name, team in teams.items():
+            cast = {role: team[model] for role, model in entry.role_models(settings, name).items()}
+            manifest = _manifest(settings, entry, data[id(entry.task)], team[name], cast)
+            folder = runs_folder(settings, entry, name) / _file_name(f"{entry.system.name}-{manifest.fingerprint[:10]}")
+            chosen = {option: manifest.options[option] for option in manifest.tuned_models}
+            fields: dict[str, Any] = vars(entry) | {"options": entry.options | chosen}
+            jobs[folder] = Job(**fields, backbone=team[name], roles=cast, manifest=manifest, folder=folder)
     return list(jobs.values())
 
 
-def _interleave(by_fold: dict[int, Sequence[str]], limit: int | None) -> dict[str, int]:
-    """The folds take turns, so that a limit draws on all of them and subsets nest."""
-    turns = zip_longest(*([(item, fold) for item in items] for fold, items in by_fold.items()))
-    return dict([entry for turn in turns for entry in turn if entry][:limit])
+def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
+    return settings.out / _file_name(entry.task.name) / _file_name(str(backbone))
 
 
-def _refuse_seen_items(task: Task, system: System, items: dict[str, int], split: str) -> None:
-    seen = {(item, number) for number, fold in task.folds().items() for item in (*fold.train, *fold.dev)}
-    if not seen.isdisjoint(items.items()):
-        raise BadInput(
-            f"--split {split} of {task.name} holds the items that {system.name} learns from. Use --split test."
-        )
+def _data_digest(task: Task) -> str:
+    return digest([(item, problem.question, task.labels[item]) for item, problem in task.problems.items()])
 
 
 def _manifest(
-    settings: Settings,
-    task: Task,
-    task_options: Options,
-    data: str,
-    system: System,
-    values: Options,
-    backbone: Backbone,
-    items: list[str],
+    settings: Settings, entry: Entry, data: str, backbone: Backbone, cast: Mapping[str, Backbone]
 ) -> Manifest:
-    tuned = {name: backbone.tuned[values[name]] for name in _tuned_options(system)}
-    forced = {"max_tokens": settings.max_tokens} if settings.max_tokens else {}
+    task, system, values = entry.task, entry.system, entry.options
+    tuned = {name: backbone.tuned[values[name]] for name in tuned_options(system, values)}
+    fingerprints = {
+        "data": data,
+        "prompts": source_digest(type(task), *task.sources),
+        "system": entry.source,
+    }
+    if system.fit:
+        fingerprints["training"] = digest([(fold.train, fold.dev) for fold in task.folds().values()])
     manifest = Manifest(
         task=task.name,
         system=system.name,
         backbone=backbone.name,
         split=settings.split,
         options=values | {name: chosen for name, (chosen, _) in tuned.items()},
-        task_options=task_options,
+        task_options=entry.task_options,
         request=backbone.decoding.describe(),
-        changed={
-            **_changed(values, _system_options(system)),
-            **_changed(task_options, options.declared(type(task))),
-            **forced,
-            **settings.request,
-        },
+        changed=entry.changed(settings),
         model=backbone.identity,
         tuned_models={name: {"id": weights.id, "revision": weights.revision} for name, (_, weights) in tuned.items()},
-        fingerprints={
-            "data": data,
-            "prompts": source_digest(type(task), *task.sources),
-            "system": source_digest(system.solve, system.fit, *system.sources),
+        roles={
+            role: Role(name=other.name, model=other.identity, engine=other.engine, request=other.decoding.describe())
+            for role, other in cast.items()
         },
+        fingerprints=fingerprints,
         grader_version=task.grader_version,
         engine=backbone.engine,
         concurrency=backbone.concurrency,
@@ -140,21 +98,10 @@ def _manifest(
         environment=task.environment(),
         versions=_versions(),
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
-        scope=Scope(seeds=settings.seeds, items=items),
+        scope=Scope(seeds=max(entry.seeds) + 1, items=list(entry.items)),
     )
+    manifest = Manifest.model_validate_json(manifest.model_dump_json())  # as it will be read back
     return manifest.model_copy(update={"fingerprint": digest(manifest.model_dump(include=FINGERPRINTED))})
-
-
-def _system_options(system: System) -> dict[str, options.Option]:
-    return options.declared(system.solve, system.fit)
-
-
-def _tuned_options(system: System) -> list[str]:
-    return [name for name, option in _system_options(system).items() if option.type == TunedModel]
-
-
-def _changed(values: Options, declared: dict[str, options.Option]) -> Options:
-    return {name: value for name, value in values.items() if value != declared[name].default}
 
 
 def _file_name(name: str) -> str:
@@ -163,6 +110,6 @@ def _file_name(name: str) -> str:
 
 @cache
 def _versions() -> dict[str, str]:
-    names = ("swarmboard", "torch", "transformers", "peft", "vllm")
+    names = ("swarmboard", "torch", "transformers", "peft", "vllm", "lm_eval")
     installed = {name: found.version for name in names for found in metadata.distributions(name=name)}
     return {"python": platform.python_version(), **installed}

@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from swarmboard.harness.errors import say
-from swarmboard.harness.models.dispatch import Spent
+from swarmboard.harness.models.gate import Spent
 
 LIVE_SECONDS, PLAIN_SECONDS = 0.25, 15
 RATE_SECONDS = 120
@@ -156,8 +156,8 @@ def _plain(tallies: Sequence[Tally], pace: Pace) -> Iterator[Callable[[], None]]
 
 
 @asynccontextmanager
-async def show_progress(tallies: Sequence[Tally], spent: Spent, width: int) -> AsyncIterator[None]:
-    display, seconds = (_live, LIVE_SECONDS) if sys.stderr.isatty() else (_plain, PLAIN_SECONDS)
+async def show_progress(tallies: Sequence[Tally], spent: Spent, width: int, *, live: bool) -> AsyncIterator[None]:
+    display, seconds = (_live, LIVE_SECONDS) if live and sys.stderr.isatty() else (_plain, PLAIN_SECONDS)
     with display(tallies, Pace(tallies, spent, width)) as draw:
 
         async def redraw() -> None:

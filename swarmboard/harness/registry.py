@@ -30,6 +30,11 @@ SYSTEMS = {
     "agentverse": "swarmboard.baselines.agentverse:AGENTVERSE",
     "gptswarm": "swarmboard.systems.gptswarm:GPTSWARM",
     "dynaswarm": "swarmboard.systems.dynaswarm:DYNASWARM",
+    "dynaswarm-1": "swarmboard.systems.dynaswarm:REINFORCE",
+    "dynaswarm-2": "swarmboard.systems.dynaswarm:NO_SELECTOR",
+    "dynaswarm-3": "swarmboard.systems.dynaswarm:EIGHT_GRAPHS",
+    "dynaswarm-4": "swarmboard.systems.dynaswarm:TWO_GRAPHS",
+    "dynaswarm-5": "swarmboard.systems.dynaswarm:UNWEIGHTED",
 }
 LM_EVAL, FROM_LM_EVAL = "lm-eval:", "swarmboard.tasks.lm_eval_bridge:load"
 FROM_QUESTIONS = "swarmboard.tasks.questions:from_file"

@@ -5,39 +5,63 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Protocol
 
 from swarmboard.harness import options
-from swarmboard.harness.attempt import Attempt, attempt
-from swarmboard.harness.contracts import Problem, Solver
+from swarmboard.harness.attempt import AnySolver, Attempt, Attempter
+from swarmboard.harness.config import Settings
+from swarmboard.harness.contracts import Problem
 from swarmboard.harness.errors import Incomplete, Unanswered, say
 from swarmboard.harness.folder import RunFolder, open_folder
 from swarmboard.harness.hashing import digest
-from swarmboard.harness.loop import to_completion
+from swarmboard.harness.loop import on_this_thread, to_completion
 from swarmboard.harness.models.backbones import Backbone
-from swarmboard.harness.models.dispatch import Channel, Dispatcher, Spent
-from swarmboard.harness.models.handle import Model
+from swarmboard.harness.models.dispatch import Channel, Dispatcher
+from swarmboard.harness.models.gate import Gate, Spent
+from swarmboard.harness.models.meter import Call
 from swarmboard.harness.models.store import Store, cache_file
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job
 from swarmboard.harness.progress import Tally, show_progress
 from swarmboard.harness.runs import Record
+from swarmboard.harness.signatures import unfilled
 from swarmboard.harness.training import train_if_missing
+
+
+class Watcher(Protocol):
+    """Follows the test items as they are solved."""
+
+    def called(self, call: Call) -> None: ...
+
+    def finished(self, reply: str, record: Record) -> None: ...
+
+
+@dataclass(frozen=True)
+class Command:
+    """What all runs of one command share."""
+
+    settings: Settings
+    spent: Spent
+    watcher: Watcher | None = None
+    said: set[tuple[str, str]] = field(default_factory=set)
 
 
 class Work:
     """What is left to do of one run."""
 
+    attempter: Attempter
+
     def __init__(self, job: Job, folder: RunFolder, name: str) -> None:
         self.job, self.folder = job, folder
-        seeds = job.manifest.scope.seeds
-        self.tally = Tally(name, seeds * len(job.items))
+        self.tally = Tally(name, len(job.seeds) * len(job.items))
         self._done = dict.fromkeys(job.items, 0)  # a bit per seed
         for record in folder.run.records():
             self._done[record.item] |= 1 << record.seed
             self.tally.resume(record.score)
         folds = sorted(set(job.items.values()))
-        self.units = [(seed, fold) for seed in range(seeds) for fold in folds if next(self.items(seed, fold), None)]
+        self.units = [(seed, fold) for seed in job.seeds for fold in folds if next(self.items(seed, fold), None)]
 
     def items(self, seed: int, fold: int) -> Iterator[Problem]:
         for item, own_fold in self.job.items.items():
@@ -48,9 +72,8 @@ class Work:
 class Runner:
     """Runs the work on one backbone."""
 
-    def __init__(self, backbone: Backbone, dispatcher: Dispatcher, workbench: Workbench) -> None:
-        self._dispatcher, self._workbench = dispatcher, workbench
-        self._model = digest(backbone.identity)
+    def __init__(self, backbone: Backbone, workbench: Workbench, watcher: Watcher | None) -> None:
+        self._workbench, self._watcher = workbench, watcher
         # Twice the requests in flight, so that the engine stays full while items are graded.
         self.width = 2 * backbone.concurrency
         self._open_items = asyncio.Semaphore(self.width)
@@ -66,80 +89,93 @@ class Runner:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
     async def _unit(self, work: Work, seed: int, fold: int, group: asyncio.TaskGroup) -> None:
-        job, trained = work.job, []
+        job = work.job
+        arguments = options.arguments(job.system.solve, job.options)
         if job.system.fit:
             try:
                 trial = partial(self._trial, work)
-                trained.append(await train_if_missing(job, seed, fold, work.folder, self._workbench, trial, work.tally))
+                trained = await train_if_missing(job, seed, fold, work.folder, self._workbench, trial, work.tally)
             except Unanswered as error:
                 self.unanswered = error
                 return
-        arguments = options.arguments(job.system.solve, job.manifest.options)
-
-        async def solver(problem: Problem, model: Model) -> str:
-            return await job.system.solve(problem, model, *trained, **arguments)
-
+            arguments[unfilled(job.system.solve)[0]] = trained
+        solver = partial(job.system.solve, **arguments)
         for problem in work.items(seed, fold):
             await self._open_items.acquire()  # items are admitted lazily, so memory does not grow with the data
             group.create_task(self._item(work, solver, problem, seed, fold))
 
-    async def _trial(self, work: Work, solver: Solver, problem: Problem, seed: int) -> Attempt:
+    async def _trial(self, work: Work, solver: AnySolver, problem: Problem, seed: int) -> Attempt:
         async with self._open_items:
-            return await self._attempt(work, solver, problem, seed)
+            began = time.monotonic()
+            attempt = await work.attempter.attempt(solver, problem, seed)
+            work.tally.attempt_seconds.append(time.monotonic() - began)
+            return attempt
 
-    async def _item(self, work: Work, solver: Solver, problem: Problem, seed: int, fold: int) -> None:
+    async def _item(self, work: Work, solver: AnySolver, problem: Problem, seed: int, fold: int) -> None:
+        began, watcher = time.monotonic(), self._watcher
         try:
-            result = await self._attempt(work, solver, problem, seed)
+            attempt = await work.attempter.attempt(solver, problem, seed, watcher.called if watcher else None)
+            record = await work.attempter.record(attempt, problem, fold)
         except Unanswered as error:
             self.unanswered = error
         else:
-            work.folder.add(_record(result, problem, fold), result.meter, result.reply)
-            work.tally.solved(result.grade.score)
+            work.folder.add(record, attempt.meter, attempt.reply)
+            work.tally.attempt_seconds.append(time.monotonic() - began)
+            work.tally.solved(record.score)
+            if watcher:
+                watcher.finished(attempt.reply, record)
         finally:
             self._open_items.release()
 
-    async def _attempt(self, work: Work, solver: Solver, problem: Problem, seed: int) -> Attempt:
-        job = work.job
-        channel = Channel(self._model, job.backbone.decoding, self._dispatcher, work.folder.tape, self._workbench)
-        began = time.monotonic()
-        result = await attempt(solver, problem, job.task, seed, channel, job.system.name)
-        work.tally.attempt_seconds.append(time.monotonic() - began)
-        return result
 
-
-def execute(jobs: Sequence[Job], *, use_cache: bool, spent: Spent) -> None:
+def execute(jobs: Sequence[Job], command: Command) -> None:
     """Backbones take turns, because a machine seldom holds two."""
     try:
         with ExitStack() as stack:
             # Without the cache, a temporary one still lets this command send equal requests once.
-            cache = stack.enter_context(closing(Store(cache_file() if use_cache else None)))
+            keep = not (command.settings.no_cache or any(job.manifest.is_scripted for job in jobs))
+            cache = stack.enter_context(closing(Store(cache_file() if keep else None)))
             by_backbone = defaultdict(list)
             for job in jobs:
                 work = Work(job, stack.enter_context(open_folder(job.folder, job.manifest)), _name(job, jobs))
                 if work.units:
                     by_backbone[job.backbone.name].append(work)
-            failures = [_run_backbone(works, cache, spent) for works in by_backbone.values()]
+            failures = [_run_backbone(works, cache, command) for works in by_backbone.values()]
     except OSError as error:
         raise Incomplete(f"{error}.") from error
     for failure in filter(None, failures):
         raise Incomplete(f"Some items are left to do. {failure}")
 
 
-def _run_backbone(works: Sequence[Work], cache: Store, spent: Spent) -> Unanswered | None:
-    backbone = works[0].job.backbone
-    chosen = {f"{role} {work.job.manifest.options[role]}" for work in works for role in work.job.manifest.tuned_models}
+def _run_backbone(works: Sequence[Work], cache: Store, command: Command) -> Unanswered | None:
+    jobs, backbone = [work.job for work in works], works[0].job.backbone
+    chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
+    chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
     say(f"{backbone.name}: {', '.join([backbone.engine, *sorted(chosen)])}, {len(works)} run(s) to do.")
-    backbone.download()  # outside the loop, where Ctrl-C can stop it
-    return to_completion(_serve(backbone, works, cache, spent))
+    models = {digest(model.identity): model for job in jobs for model in (job.backbone, *job.roles.values())}
+    for model in models.values():
+        model.download()  # outside the loop, where Ctrl-C can stop it
+    return (on_this_thread if command.watcher else to_completion)(_serve(models, works, cache, command))
 
 
-async def _serve(backbone: Backbone, works: Sequence[Work], cache: Store, spent: Spent) -> Unanswered | None:
+async def _serve(
+    models: dict[str, Backbone], works: Sequence[Work], cache: Store, command: Command
+) -> Unanswered | None:
+    backbone, settings = works[0].job.backbone, command.settings
     async with AsyncExitStack() as stack:
         workbench = stack.enter_context(closing(Workbench()))
-        dispatcher = Dispatcher(backbone.open(workbench), cache, backbone.concurrency, spent)
-        stack.push_async_callback(dispatcher.close)
-        runner = Runner(backbone, dispatcher, workbench)
-        await stack.enter_async_context(show_progress([work.tally for work in works], spent, runner.width))
+        gate = Gate(backbone.concurrency, command.spent, settings.max_total_tokens)
+        dispatchers = {key: Dispatcher(model.open(workbench), cache, gate) for key, model in models.items()}
+        for dispatcher in dispatchers.values():
+            stack.push_async_callback(dispatcher.close)
+        for work in works:
+            lines = {
+                role: Channel(key := digest(m.identity), m.decoding, dispatchers[key], work.folder.tape, workbench)
+                for role, m in {"": work.job.backbone, **work.job.roles}.items()
+            }
+            work.attempter = Attempter(work.job, lines, settings.on_error == "zero", command.said)
+        runner, tallies = Runner(backbone, workbench, command.watcher), [work.tally for work in works]
+        await stack.enter_async_context(show_progress(tallies, command.spent, runner.width, live=not command.watcher))
         await runner.run(works)
     return runner.unanswered
 
@@ -147,27 +183,10 @@ async def _serve(backbone: Backbone, works: Sequence[Work], cache: Store, spent:
 def _name(job: Job, jobs: Sequence[Job]) -> str:
     """With the options that tell it from the rest of a sweep."""
     manifest = job.manifest
-    peers = [other.manifest.changed for other in jobs if (other.system, other.task.name) == (job.system, job.task.name)]
+    peers = [
+        other.manifest.changed
+        for other in jobs
+        if (other.system.name, other.task.name) == (job.system.name, job.task.name)
+    ]
     swept = [f"{name}={value}" for name, value in manifest.changed.items() if any(p.get(name) != value for p in peers)]
     return " ".join([manifest.task, manifest.system, *swept])
-
-
-def _record(result: Attempt, problem: Problem, fold: int) -> Record:
-    meter = result.meter
-    return Record(
-        item=problem.id,
-        seed=meter.seed,
-        status=result.status,
-        answer=result.grade.answer,
-        score=result.grade.score,
-        calls=len(meter.calls),
-        depth=meter.clock.depth,
-        prompt_tokens=meter.prompt_tokens,
-        completion_tokens=meter.completion_tokens,
-        seconds=round(meter.clock.seconds, 4),
-        truncated_calls=meter.ended_in("length"),
-        fold=fold,
-        group=problem.group,
-        metrics=result.grade.metrics,
-        notes=meter.notes,
-    )

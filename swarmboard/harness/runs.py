@@ -14,8 +14,10 @@ from swarmboard.harness.journal import read_journal
 FORMAT_VERSION = 1
 MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", "tape.jsonl.gz"
 TRAINED, LOCAL = "trained", "local"
+SCRIPTED = "scripted"
+"""The engine of a stand-in model."""
 
-Status = Literal["ok", "unparsed", "truncated", "overflow"]
+Status = Literal["ok", "unparsed", "truncated", "overflow", "error"]
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
@@ -27,6 +29,13 @@ class Scope(BaseModel):
 
     def covers(self, other: "Scope") -> bool:
         return self.seeds >= other.seeds and set(self.items) >= set(other.items)
+
+
+class Role(BaseModel):
+    name: str
+    model: dict[str, Any]
+    engine: str
+    request: dict[str, Any]
 
 
 class Manifest(BaseModel):
@@ -42,6 +51,7 @@ class Manifest(BaseModel):
     """The options and request settings that differ from their defaults."""
     model: dict[str, Any]
     tuned_models: dict[str, dict[str, str]]
+    roles: dict[str, Role] = {}
     fingerprints: dict[str, str]
     grader_version: int
     fingerprint: str = ""
@@ -55,6 +65,23 @@ class Manifest(BaseModel):
     scope: Scope
     earlier_scopes: list[Scope] = []
     """Those that were finished before `scope` was asked for. Their results stand until a larger one is complete."""
+
+    @property
+    def is_scripted(self) -> bool:
+        return SCRIPTED in (self.engine, *(role.engine for role in self.roles.values()))
+
+
+class Cost(BaseModel):
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Choice(BaseModel):
+    """The scores of all that a selector chose from, best on dev first."""
+
+    picked: int
+    scores: list[float]
 
 
 class Record(BaseModel):
@@ -73,18 +100,17 @@ class Record(BaseModel):
     group: str | None
     metrics: dict[str, float]
     notes: dict[str, Any]
-
-
-class TrainingCost(BaseModel):
-    calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+    oracle: float | None = None
+    """The best score among the system's candidates and its answer, where it names candidates."""
+    choice: Choice | None = None
+    roles: dict[str, Cost] = {}
+    """The share of the costs above that falls to each further role."""
 
 
 class TrainingRecord(BaseModel):
     seed: int
     fold: int
-    cost: TrainingCost
+    cost: Cost
     weights: list[str]
     """The files under `local/` that solving needs."""
     artifact: Any

@@ -32,7 +32,6 @@ def tally(task: Task, verdicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
     """One JSON object a line, with `item` and `output`. The whole file is checked before anything is graded."""
-    ids = {item.lower(): item for item in task.problems}
     replies = []
     for number, line in enumerate(read_text(path, REPLIES_LIMIT_MB).split("\n"), 1):
         if not line.strip():
@@ -40,21 +39,18 @@ def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
         place = f"{path}, line {number}"
         try:
             entry = {key.strip().lower(): value for key, value in json.loads(line).items()}
-            item, output = str(entry["item"]).strip().lower(), entry["output"]
+            item, output = task.find(entry["item"]), entry["output"]
         except json.JSONDecodeError as error:
             raise BadInput(f"{place}, column {error.colno}: not JSON ({error.msg}). {FORM}") from None
         except (ValueError, AttributeError, RecursionError):
             raise BadInput(f"{place}: not an object. {FORM}") from None
         except KeyError as error:
             raise BadInput(f"{place}: {error} is missing.") from None
-        # Other tools name MMLU's test items without their split, and pandas writes row 900 as 900.0.
-        found = ids.get(item) or ids.get(f"test/{item}") or ids.get(item.removesuffix(".0"))
-        if found is None:
-            example = next(iter(task.items("test").values()))[0]
-            raise BadInput(f"{place}: {task.name} has no item {entry['item']!r}. Its ids look like {example!r}.")
+        except BadInput as error:
+            raise BadInput(f"{place}: {error}") from None
         if isinstance(output, list | dict):
             raise BadInput(f"{place}: 'output' must be text. Give each reply a line of its own.")
-        replies.append((found, "" if output is None else str(output)))
+        replies.append((item, "" if output is None else str(output)))
     if not replies:
         raise BadInput(f"{path} holds no replies.")
     return replies

@@ -20,6 +20,7 @@ PACKAGE = HARNESS.parent
 
 def source_digest(*definitions: Any) -> str:
     """Of these files, or those that hold these functions and classes, and of the local modules that they import.
+    A text counts as it is.
 
     The harness is left out, apart from its default prompts: it decides how a run goes, not what is answered.
     """
@@ -31,6 +32,9 @@ def source_digest(*definitions: Any) -> str:
         if id(definition) in seen:
             continue
         seen.add(id(definition))
+        if isinstance(definition, str):
+            texts.append(definition)
+            continue
         if isinstance(definition, partial):
             pending.append(definition.func)
             texts += [digest(name, value) for name, value in definition.keywords.items() if is_plain(value)]

@@ -2,16 +2,31 @@
 
 import math
 from collections import Counter, defaultdict
+from itertools import zip_longest
 from statistics import NormalDist, fmean, median
 from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from swarmboard.harness.runs import Run, Status, TrainingCost
+from swarmboard.harness.runs import Choice, Cost, Record, Run, Status
 
 COSTS = ("calls", "depth", "prompt_tokens", "completion_tokens", "seconds")
 FEW_VALUES = 16
 Z_95 = NormalDist().inv_cdf(0.975)
+
+
+class Selection(BaseModel):
+    """What a selector's choices were worth. Scores are medians over seeds, like the system's own."""
+
+    best_fixed: float
+    """The one best on the test items, known only in hindsight; chosen for each seed and fold."""
+    random: float
+    """The expected score of a uniform choice."""
+    oracle: float
+    """The best for each item."""
+    fixed: list[float]
+    """Each by itself, best on dev first."""
+    picks: list[int]
 
 
 class Summary(BaseModel):
@@ -28,6 +43,9 @@ class Summary(BaseModel):
     per_seed: list[float | None]
     median: float | None
     interval: tuple[float, float] | None
+    oracle: float | None
+    """Had the label picked among the system's candidates. None if it names none."""
+    selection: Selection | None
     metrics: dict[str, float]
     groups: dict[str, float]
     statuses: dict[str, int]
@@ -40,7 +58,8 @@ class Summary(BaseModel):
     completion_tokens: float
     tokens: float
     seconds: float
-    training: TrainingCost
+    roles: dict[str, dict[str, float]]
+    training: Cost
     """For one seed, with all its folds: the mean over seeds."""
 
 
@@ -64,9 +83,42 @@ class _Scores:
         return median(self._sums[seed] / (count * self.UNIT) for seed, count in self._counts.items())
 
 
+class _Choices:
+    def __init__(self) -> None:
+        self._random, self._oracle = _Scores(), _Scores()
+        self._fixed: defaultdict[int, _Scores] = defaultdict(_Scores)
+        self._by_unit: defaultdict[tuple[int, int], list[list[float]]] = defaultdict(list)
+        self._picks: Counter[int] = Counter()
+
+    def add(self, record: Record, choice: Choice) -> None:
+        self._random.add(record.seed, fmean(choice.scores))
+        self._oracle.add(record.seed, max(choice.scores))
+        self._picks[choice.picked] += 1
+        self._by_unit[record.seed, record.fold].append(choice.scores)
+        for index, score in enumerate(choice.scores):
+            self._fixed[index].add(record.seed, score)
+
+    def selection(self) -> Selection | None:
+        if not self._picks:
+            return None
+        hindsight = _Scores()
+        for (seed, _), rows in self._by_unit.items():
+            for score in max(zip_longest(*rows, fillvalue=0.0), key=math.fsum):
+                hindsight.add(seed, score)
+        fixed = [self._fixed[index].median() for index in range(len(self._fixed))]
+        return Selection(
+            best_fixed=hindsight.median(),
+            random=self._random.median(),
+            oracle=self._oracle.median(),
+            fixed=fixed,
+            picks=[self._picks[index] for index in range(len(fixed))],
+        )
+
+
 def summarise(run: Run) -> Summary:
     manifest, scope = run.manifest, run.manifest.scope
-    scores = _Scores()
+    scores, oracles, choices, has_candidates = _Scores(), _Scores(), _Choices(), False
+    roles: dict[str, Counter[str]] = {role: Counter() for role in manifest.roles}
     metrics: defaultdict[str, _Scores] = defaultdict(_Scores)
     groups: defaultdict[str, _Scores] = defaultdict(_Scores)
     costs = {name: _Scores() for name in COSTS}
@@ -75,6 +127,12 @@ def summarise(run: Run) -> Summary:
     truncated_calls, units = 0, set()
     for record in run.records():
         scores.add(record.seed, record.score)
+        oracles.add(record.seed, record.score if record.oracle is None else record.oracle)
+        has_candidates |= record.oracle is not None
+        if record.choice:
+            choices.add(record, record.choice)
+        for role, share in record.roles.items():
+            roles[role].update(share.model_dump())
         for name, value in record.metrics.items():
             metrics[name].add(record.seed, value)
         if record.group:
@@ -102,6 +160,8 @@ def summarise(run: Run) -> Summary:
         per_seed=[scores.mean(seed) for seed in range(scope.seeds)],
         median=scores.median() if count else None,
         interval=wilson_interval(scores.median(), len(scope.items)) if count else None,
+        oracle=oracles.median() if has_candidates else None,
+        selection=choices.selection(),
         metrics={name: values.median() for name, values in metrics.items()},
         groups={name: groups[name].median() for name in sorted(groups)},
         statuses=statuses,
@@ -109,6 +169,7 @@ def summarise(run: Run) -> Summary:
         truncated_calls=truncated_calls,
         **means,
         tokens=means["prompt_tokens"] + means["completion_tokens"],
+        roles={role: {name: total / count for name, total in share.items()} for role, share in roles.items()},
         training=_training_cost(run, units),
     )
 
@@ -121,10 +182,10 @@ def wilson_interval(score: float, items: int) -> tuple[float, float]:
     return round(max(centre - half, 0.0), 6), round(min(centre + half, 1.0), 6)
 
 
-def _training_cost(run: Run, units: set[tuple[int, int]]) -> TrainingCost:
+def _training_cost(run: Run, units: set[tuple[int, int]]) -> Cost:
     by_seed: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for seed, fold in units:
         if training := run.training(seed, fold):
             by_seed[seed].update(training.cost.model_dump())
-    names = TrainingCost.model_fields if by_seed else ()
-    return TrainingCost(**{name: round(fmean(cost[name] for cost in by_seed.values())) for name in names})
+    names = Cost.model_fields if by_seed else ()
+    return Cost(**{name: round(fmean(cost[name] for cost in by_seed.values())) for name in names})

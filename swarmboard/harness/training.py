@@ -1,6 +1,5 @@
 """Running a system's `fit` for one seed and fold, and reading its artifact back."""
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,12 +13,13 @@ from swarmboard.harness.attempt import Attempt
 from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
 from swarmboard.harness.errors import blamed_on
 from swarmboard.harness.folder import RunFolder
+from swarmboard.harness.loop import together
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job
 from swarmboard.harness.progress import Stage, Tally
-from swarmboard.harness.runs import TrainingCost, TrainingRecord
+from swarmboard.harness.runs import Cost, TrainingRecord
 
-Attempter = Callable[[Solver, Problem, int], Awaitable[Attempt]]
+Try = Callable[[Solver, Problem, int], Awaitable[Attempt]]
 
 
 @dataclass
@@ -31,21 +31,16 @@ class MeteredTraining:
     seed: int
     weights: Path
     workbench: Workbench
-    _attempt: Attempter
+    _attempt: Try
     _tally: Tally
     _stage: Stage
-    cost: TrainingCost = field(default_factory=TrainingCost)
+    cost: Cost = field(default_factory=Cost)
 
     async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
         allowed = {problem.id for problem in (*self.train, *self.dev)}
         if foreign := [problem.id for _, problem in attempts if problem.id not in allowed]:
             raise ValueError(f"Item {foreign[0]} is not in the train or dev split.")
-        running = [asyncio.create_task(self._trial(solver, problem)) for solver, problem in attempts]
-        try:
-            return await asyncio.gather(*running)
-        finally:
-            for trial in running:
-                trial.cancel()
+        return await together(*(self._trial(solver, problem) for solver, problem in attempts))
 
     async def _trial(self, solver: Solver, problem: Problem) -> Trial:
         attempt = await self._attempt(solver, problem, self.seed)
@@ -54,7 +49,7 @@ class MeteredTraining:
         self.cost.prompt_tokens += meter.prompt_tokens
         self.cost.completion_tokens += meter.completion_tokens
         self._tally.tried(self._stage, attempt.grade.score)
-        return Trial(attempt.grade.score, meter.prompt_tokens + meter.completion_tokens)
+        return Trial(attempt.grade.score, meter.prompt_tokens + meter.completion_tokens, str(attempt.reply))
 
     def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
         self._stage.name, self._stage.trials, self._stage.rounds, self._stage.steps = stage, trials, rounds, steps
@@ -64,7 +59,7 @@ class MeteredTraining:
 
 
 async def train_if_missing(
-    job: Job, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Attempter, tally: Tally
+    job: Job, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Try, tally: Tally
 ) -> Trained[Any]:
     """An interrupted `fit` starts over on the taped replies, and so reaches the same point without a request."""
     fit = job.system.fit
@@ -80,9 +75,7 @@ async def train_if_missing(
         training = MeteredTraining(train, dev, seed, weights, workbench, attempt, tally, stage)
         weights.mkdir(exist_ok=True)
         with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
-            artifact = schema.dump_python(
-                await fit(training, **options.arguments(fit, job.manifest.options)), mode="json"
-            )
+            artifact = schema.dump_python(await fit(training, **options.arguments(fit, job.options)), mode="json")
         files = sorted(file.name for file in weights.iterdir())
         record = TrainingRecord(seed=seed, fold=fold, cost=training.cost, weights=files, artifact=artifact)
         folder.add_training(record)

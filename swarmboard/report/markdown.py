@@ -13,7 +13,10 @@ FILE = "leaderboard.md"
 FEWEST_TO_RANK = 30
 LEGEND = """Median is over seeds, with a 95% interval over items. Latency, calls and tokens are means per item, \
 as the system would have paid them alone with no cache. Token cost is tokens over the table's smallest count. \
-Training is tokens per seed."""
+Training is tokens per seed. Oracle is the score had the label picked among a system's candidates: \
+an upper bound, and no result."""
+SELECTOR_LEGEND = """Each of a selector's graphs was run on every item; graph 0 is the best on dev. Best fixed is the \
+one best on these items in hindsight, random is the mean of all, and oracle takes the best for each item."""
 
 
 def render(board: Board, *, groups: bool = True) -> str:
@@ -40,11 +43,18 @@ def _section(rows: Sequence[Row], groups: bool) -> list[str]:
     parts = [
         _escape(f"{manifest.task} on {backbone}", prefix="## "),
         _escape(f"{about}."),
-        _table([_cells(label, row) for label, row in zip(labels, rows, strict=True)]),
+        _table(
+            [
+                _cells(label, row, oracle=any(r.summary.oracle is not None for r in rows))
+                for label, row in zip(labels, rows, strict=True)
+            ]
+        ),
     ]
     notes = [_notes(label, row, options) for label, row, options in zip(labels, rows, own, strict=True)]
     if any(notes):
         parts.append("\n".join(filter(None, notes)))
+    if selectors := [_choices(label, row) for label, row in zip(labels, rows, strict=True) if row.summary.selection]:
+        parts += [_table(selectors), SELECTOR_LEGEND]
     if items < FEWEST_TO_RANK:
         parts.append(f"**This sample of {items} item(s) is too small to rank by.**")
     if groups and (names := rows[0].summary.groups):
@@ -56,7 +66,7 @@ def _section(rows: Sequence[Row], groups: bool) -> list[str]:
     return parts
 
 
-def _cells(label: str, row: Row) -> dict[str, str]:
+def _cells(label: str, row: Row, *, oracle: bool) -> dict[str, str]:
     summary = row.summary
     low, high = summary.interval or (0, 1)
     training = summary.training.prompt_tokens + summary.training.completion_tokens
@@ -64,6 +74,7 @@ def _cells(label: str, row: Row) -> dict[str, str]:
         "System": label,
         "Median": f"{summary.median:.3f}",
         "Interval": f"{low:.2f}-{high:.2f}",
+        **({"Oracle": "-" if summary.oracle is None else f"{summary.oracle:.3f}"} if oracle else {}),
         **{name.capitalize(): f"{value:.3f}" for name, value in summary.metrics.items()},
         "Seeds": str(summary.seeds),
         "Latency": f"{summary.seconds:.2f} s",
@@ -74,11 +85,30 @@ def _cells(label: str, row: Row) -> dict[str, str]:
     }
 
 
+def _choices(label: str, row: Row) -> dict[str, str]:
+    selection = row.summary.selection
+    assert selection
+    return {
+        "Selector of": label,
+        "Its choice": f"{row.summary.median:.3f}",
+        "Best fixed": f"{selection.best_fixed:.3f}",
+        "Random": f"{selection.random:.3f}",
+        "Oracle": f"{selection.oracle:.3f}",
+        "Graph 0, 1, ...": " ".join(f"{score:.3f}" for score in selection.fixed),
+        "Times picked": " ".join(map(str, selection.picks)),
+    }
+
+
 def _notes(label: str, row: Row, options: dict[str, Any]) -> str:
     summary, manifest = row.summary, row.run.manifest
     tuned = {role: manifest.options[role] for role in manifest.tuned_models}
     notes = [_listed(options | tuned)] if options or tuned else []
+    for role, share in summary.roles.items():
+        tokens = share.get("prompt_tokens", 0) + share.get("completion_tokens", 0)
+        notes.append(f"{role} on {manifest.roles[role].name} takes {tokens:,.0f} of the tokens")
     for name, counts in summary.notes.items():
+        if name == "graph" and summary.selection:
+            continue
         notes.append(f"{name} " + ", ".join(f"{value} ({count}x)" for value, count in counts.items()))
     if failed := [f"{count} {status}" for status, count in summary.statuses.items() if count and status != "ok"]:
         notes.append(f"{', '.join(failed)} of {summary.records} answers")

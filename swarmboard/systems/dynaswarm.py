@@ -1,14 +1,17 @@
 """DynaSwarm (Leong and Wu, 2025): learn K graphs by actor-critic, and a selector that picks one for each item."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import PositiveInt
 
-from swarmboard.harness.contracts import Problem, System, Trained, Training
+from swarmboard.harness.contracts import NO_MODEL, Problem, System, Trained, Training
 from swarmboard.harness.errors import say
 from swarmboard.harness.models.handle import Model
 from swarmboard.systems.selection import Example, Selector, Tuning, fit_selector, selector_scores
-from swarmboard.systems.swarm.graph import Graph, Shape, Swarm, describe
+from swarmboard.systems.swarm.agents import Shape, Team, team
+from swarmboard.systems.swarm.effort import effort
+from swarmboard.systems.swarm.graph import Graph, Swarm, describe
 from swarmboard.systems.swarm.learning import Findings, Search, find_graphs, try_graphs
 
 
@@ -16,27 +19,30 @@ from swarmboard.systems.swarm.learning import Findings, Search, find_graphs, try
 class Learned:
     findings: Findings
     graphs: list[Graph]
-    """The top K, worst on dev first: the loss breaks ties in favour of later graphs."""
+    """The top K, best on dev first."""
     train_scores: list[list[float]]
     """For each training item, the score of each graph."""
     tied_items: int
     selector: Selector | None
-    """None if no training item told the graphs apart."""
+    """None if none was asked for, or no training item told the graphs apart."""
 
 
 async def fit(
     training: Training,
     k: PositiveInt = 4,
+    agents: Team = team,
     shape: Shape = Shape(),
     search: Search = Search(),
     tuning: Tuning = Tuning(),
 ) -> Learned:
-    swarm = Swarm(shape)
+    swarm, selects = Swarm(shape, agents), tuning.selector != NO_MODEL
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
 
-    findings = await find_graphs(swarm, training, search, wanted=k, later=k * len(train))
-    top = findings.candidates[:k][::-1]
+    findings = await find_graphs(swarm, training, search, wanted=k, later=selects * k * len(train))
+    top = findings.candidates[:k]
     graphs = [candidate.graph for candidate in top]
+    if not selects:
+        return Learned(findings, graphs[:1], [], 0, None)
     if len(graphs) < k:
         say(f"dynaswarm, seed {training.seed}: only {len(graphs)} distinct graph(s) were found, so K is not {k}.")
 
@@ -59,6 +65,8 @@ async def solve(
     model: Model,
     trained: Trained[Learned],
     fall_back: bool = False,
+    controls: bool = True,
+    agents: Team = team,
     shape: Shape = Shape(),
     tuning: Tuning = Tuning(),
 ) -> str:
@@ -66,13 +74,24 @@ async def solve(
     graphs, selector = trained.artifact.graphs, trained.artifact.selector
     best_fixed = trained.artifact.findings.candidates[0].dev_score
     if selector is None or (fall_back and selector.dev_score < best_fixed):
-        chosen, by = len(graphs) - 1, "dev"
+        chosen, by = 0, "dev"
     else:
         texts = [describe(graph) for graph in graphs]
         scores = await selector_scores(model, tuning, selector, trained.weights, problem.question, texts)
-        chosen, by = max(range(len(graphs)), key=lambda index: (scores[index], index)), "selector"
+        chosen, by = scores.index(max(scores)), "selector"
+    swarm = Swarm(shape, agents)
+    solvers = [partial(swarm.run, graph) for graph in graphs]
     model.note(graph=chosen, chosen_by=by)
-    return await Swarm(shape).run(graphs[chosen], problem, model)
+    if controls and len(solvers) > 1:
+        model.compare(solvers, chosen)
+    return await solvers[chosen](problem, model)
 
 
-DYNASWARM = System("dynaswarm", solve, fit, kind="swarm")
+DYNASWARM = System("dynaswarm", solve, fit, kind="swarm", effort=effort, repeats=True)
+
+# The ablations of the paper's Table 4
+REINFORCE = DYNASWARM.variant("dynaswarm-1", baseline="none")
+NO_SELECTOR = DYNASWARM.variant("dynaswarm-2", selector=NO_MODEL)
+EIGHT_GRAPHS = DYNASWARM.variant("dynaswarm-3", k=8)
+TWO_GRAPHS = DYNASWARM.variant("dynaswarm-4", k=2)
+UNWEIGHTED = DYNASWARM.variant("dynaswarm-5", weights="equal")

@@ -42,7 +42,8 @@ def train_selector(
 
     def loss(example: Example, logits: torch.Tensor) -> torch.Tensor:
         predicted = logits.sigmoid() if tuning.sigmoid else logits
-        return ranking_loss(example.scores, predicted, tuning.weights, tuning.ties)
+        # Worst on dev first, because the loss breaks ties in favour of later graphs.
+        return ranking_loss(example.scores[::-1], predicted.flip(0), tuning.weights, tuning.ties)
 
     while len(epochs) < tuning.epochs:
         network.encoder.train()

@@ -5,17 +5,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
-from swarmboard.harness.config import Settings
+from swarmboard.harness.config import ModelSettings, Settings
 from swarmboard.harness.errors import BadInput, say
 from swarmboard.harness.loop import to_completion
 from swarmboard.harness.models import hardware, vllm
 from swarmboard.harness.models.embedded import REQUEST_FIELDS, EmbeddedEngine
 from swarmboard.harness.models.presets import PRESETS, Decoding, Preset, preset_for
 from swarmboard.harness.models.requests import Engine
+from swarmboard.harness.models.responses import KEY_VARIABLE
+from swarmboard.harness.models.scripted import ScriptedModel
 from swarmboard.harness.models.server import ServerEngine, list_models
 from swarmboard.harness.models.weights import Weights, locate
 from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.runs import SCRIPTED
 
 SMALL_MODEL = "smollm2-135m"
 """Fine-tuned in place of a backbone that is remote or too large to hold twice."""
@@ -43,28 +47,61 @@ class Backbone:
                 weights.download()
 
 
-def resolve(name: str, settings: Settings, to_tune: Sequence[str]) -> Backbone:
-    """Fails within seconds, and before any download, if the model cannot be had or held."""
-    preset = preset_for(name)
-    name = name.lower() if name.lower() in PRESETS else name
-    if preset.url and not settings.base_url and not os.environ.get("OPENAI_API_KEY"):
-        raise BadInput(f"{name} is served by OpenAI. Set OPENAI_API_KEY, or name another server with --base-url.")
-    if urls := settings.base_url or ([preset.url] if preset.url else []):
-        return _served(name, preset, urls, settings, to_tune)
-    return _local(name, preset, settings, to_tune)
+def resolve(names: Sequence[str | ScriptedModel], settings: Settings, to_tune: Sequence[str]) -> list[Backbone]:
+    """A backbone and the models of further roles, which run at the same time.
+
+    Fails within seconds, and before any download, if they cannot be had or held. Of several local models the first
+    has the machine, and the others run beside it on the embedded engine.
+    """
+    local = [name for name in names if isinstance(name, str) and not settings.about(name).base_url]
+    guests = {name: _guest(settings.about(name), settings) for name in local[1:]}
+    beside = sum(hardware.detect().to_serve(each.weights.parameters) for each in guests.values() if each.weights)
+    if not local and (settings.engine != "auto" or settings.engine_arg):
+        raise BadInput(f"--engine and --engine-arg are for models that we run, but {names[0]} is on a server.")
+
+    def one(name: str | ScriptedModel, to_tune: Sequence[str]) -> Backbone:
+        if isinstance(name, ScriptedModel):
+            return _scripted(name, settings, to_tune)
+        about = settings.about(name)
+        found = (
+            _served(about, settings, to_tune)
+            if about.base_url
+            else guests.get(name) or _local(about, settings, to_tune, beside)
+        )
+        return replace(found, name=name)
+
+    return [one(names[0], to_tune), *(one(name, ()) for name in names[1:])]
 
 
 def weights_needed(settings: Settings, to_tune: Sequence[str]) -> list[Weights]:
     """All that `resolve` may choose, on whichever machine the run takes place."""
-    local = [name for name in settings.backbone if not settings.base_url and not preset_for(name).url]
+    models = (settings.about(name) for name in (*settings.backbone, *settings.model.values()))
+    local = [about.model for about in models if not about.base_url]
     return list(dict.fromkeys(locate(SMALL_MODEL if name == "auto" else name) for name in (*local, *to_tune)))
 
 
-def _served(name: str, preset: Preset, urls: list[str], settings: Settings, to_tune: Sequence[str]) -> Backbone:
-    if settings.engine != "auto" or settings.engine_arg:
-        raise BadInput(f"--engine and --engine-arg are for models that we run, but {name} is on a server.")
-    key = os.environ.get("OPENAI_API_KEY", "").strip() or None
-    served = [_identify(name, preset, url, to_completion(list_models(url, key))) for url in urls]
+def _scripted(model: ScriptedModel, settings: Settings, to_tune: Sequence[str]) -> Backbone:
+    return Backbone(
+        name=str(model),
+        identity={"script": uuid4().hex},  # nothing tells whether it would reply as before, so no run is resumed
+        engine=SCRIPTED,
+        decoding=Decoding(model.engine.decoding.preset, settings.max_tokens, settings.request),
+        timeout=0,
+        concurrency=settings.concurrency or CONCURRENCY,
+        open=lambda _: model.engine,
+        tuned=_beside_a_server(to_tune),
+    )
+
+
+def _served(about: ModelSettings, settings: Settings, to_tune: Sequence[str]) -> Backbone:
+    name, preset, urls = about.model, preset_for(about.model), about.base_url
+    variable = about.key_variable or KEY_VARIABLE
+    key = os.environ.get(variable, "").strip() or None
+    if not key and urls == [preset.url]:
+        raise BadInput(f"{name} is served by OpenAI. Set {variable}, or name another server with --base-url.")
+    if not key and about.key_variable:
+        raise BadInput(f"The key_variable of {name} names an environment variable that is not set.")
+    served = [_identify(name, preset, url, to_completion(list_models(url, key, variable))) for url in urls]
     if any(other != served[0] for other in served):
         raise BadInput(f"The servers {', '.join(urls)} do not serve the same model: {served}.")
     timeout = settings.timeout or preset.timeout
@@ -72,14 +109,18 @@ def _served(name: str, preset: Preset, urls: list[str], settings: Settings, to_t
     preset = replace(preset, context=served[0].pop("context") or preset.context)
     return Backbone(
         name=name,
-        identity={**served[0], "tag": settings.model_tag},
+        identity={**served[0], "tag": about.tag},
         engine="server",
         decoding=Decoding(preset, settings.max_tokens, settings.request),
         timeout=timeout,
         concurrency=settings.concurrency or CONCURRENCY * len(urls),
-        open=lambda _: ServerEngine(urls, served[0]["name"], key, timeout),
-        tuned={asked: _to_tune(SMALL_MODEL if asked == "auto" else asked) for asked in to_tune},
+        open=lambda _: ServerEngine(urls, served[0]["name"], key, timeout, variable),
+        tuned=_beside_a_server(to_tune),
     )
+
+
+def _beside_a_server(to_tune: Sequence[str]) -> dict[str, tuple[str, Weights]]:
+    return {asked: _to_tune(SMALL_MODEL if asked == "auto" else asked) for asked in to_tune}
 
 
 def _identify(name: str, preset: Preset, url: str, models: list[dict[str, Any]]) -> dict[str, Any]:
@@ -93,8 +134,16 @@ def _identify(name: str, preset: Preset, url: str, models: list[dict[str, Any]])
     return {"name": sent, "id": model.get("id"), "root": model.get("root"), "context": model.get("max_model_len")}
 
 
-def _local(name: str, preset: Preset, settings: Settings, to_tune: Sequence[str]) -> Backbone:
-    machine = hardware.detect()
+def _guest(about: ModelSettings, settings: Settings) -> Backbone:
+    """Keeps to its own share of the first device."""
+    machine, embedded = hardware.detect(), settings.model_copy(update={"engine": "embedded", "engine_arg": []})
+    share = machine.to_serve(preset_for(about.model).parameters or locate(about.model).parameters)
+    return _local(about, embedded, (), beside=max(hardware.USABLE * machine.memory - share - 1, 0))
+
+
+def _local(about: ModelSettings, settings: Settings, to_tune: Sequence[str], beside: float) -> Backbone:
+    """`beside` is the memory on the first device that other models take."""
+    name, preset, machine = about.model, preset_for(about.model), hardware.detect()
     can_use_vllm = machine.device == "cuda" and vllm.executable() is not None
     use_vllm = can_use_vllm and settings.engine != "embedded"
     if not use_vllm and (settings.engine == "vllm" or settings.engine_arg):
@@ -109,12 +158,17 @@ def _local(name: str, preset: Preset, settings: Settings, to_tune: Sequence[str]
     if not settings.engine_arg and not fits(size := preset.parameters or locate(name).parameters):
         raise _too_large(name, machine.to_serve(size), machine, fits)
     weights = locate(name)
-    automatic = name if fits(weights.parameters, machine.to_tune(weights.parameters)) else SMALL_MODEL
+    automatic = name if fits(weights.parameters, beside + machine.to_tune(weights.parameters)) else SMALL_MODEL
     tuned = {asked: _to_tune(automatic if asked == "auto" else asked) for asked in to_tune}
-    reserved = max((machine.to_tune(other.parameters) for _, other in tuned.values()), default=0)
+    reserved = beside + max((machine.to_tune(other.parameters) for _, other in tuned.values()), default=0)
     if not settings.engine_arg and not fits(weights.parameters, reserved):
         need = machine.to_serve(weights.parameters) + reserved
-        raise _too_large(f"{name} with its selector", need, machine, partial(fits, reserved=reserved))
+        raise _too_large(
+            f"{name} with {'the other local models' if beside else 'its selector'}",
+            need,
+            machine,
+            partial(fits, reserved=reserved),
+        )
 
     timeout, engine = settings.timeout or preset.timeout, "vllm" if use_vllm else "transformers"
     backbone = Backbone(

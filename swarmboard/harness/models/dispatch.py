@@ -2,10 +2,13 @@
 
 import asyncio
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from swarmboard.harness.errors import Incomplete
 from swarmboard.harness.hashing import digest
+from swarmboard.harness.models.gate import Gate
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Engine, Request
 from swarmboard.harness.models.store import Store
@@ -13,27 +16,13 @@ from swarmboard.harness.models.tape import Tape
 from swarmboard.harness.models.workbench import Workbench
 
 
-@dataclass
-class Spent:
-    """What a command really sent."""
-
-    calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-    @property
-    def tokens(self) -> int:
-        return self.prompt_tokens + self.completion_tokens
-
-
 class Dispatcher:
-    """Shared by all runs on one backbone, so that they share replies and the limit on requests in flight."""
+    """Shared by all runs on one model, so that they share replies."""
 
-    def __init__(self, engine: Engine, cache: Store, concurrency: int, spent: Spent) -> None:
+    def __init__(self, engine: Engine, cache: Store, gate: Gate) -> None:
         self._engine = engine
         self._cache = cache
-        self._slots = asyncio.Semaphore(concurrency)
-        self._spent = spent
+        self._gate = gate
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
 
     async def complete(self, key: str, request: Request) -> Completion:
@@ -45,11 +34,7 @@ class Dispatcher:
         return await asyncio.shield(self._in_flight[key])
 
     async def _send(self, key: str, request: Request) -> Completion:
-        async with self._slots:
-            completion = await self._engine.complete(request)
-        self._spent.calls += 1
-        self._spent.prompt_tokens += completion.prompt_tokens
-        self._spent.completion_tokens += completion.completion_tokens
+        completion = await self._gate.send(self._engine, request)
         if completion.finish != "overflow":  # the same model may be served with a longer context next time
             self._cache.put(key, completion)
         return completion
@@ -63,7 +48,7 @@ class Dispatcher:
 
 @dataclass(frozen=True)
 class Channel:
-    """One run's access to its backbone."""
+    """One run's access to one model."""
 
     model: str
     """The digest of the model's identity."""
@@ -78,3 +63,6 @@ class Channel:
             return await self.tape.replay_or(key, lambda: self.dispatcher.complete(key, request))
         except (OSError, sqlite3.Error) as error:
             raise Incomplete(f"The tape or the reply cache cannot be used: {error}.") from error
+
+    async def compute(self, key: str, job: Callable[[Workbench], Completion]) -> Completion:
+        return await self.tape.replay_or(key, lambda: self.workbench.run(partial(job, self.workbench)))

@@ -6,14 +6,15 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import replace
-from typing import Any, TypeVar
+from types import GeneratorType
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel
 
 from swarmboard.harness.errors import Failure, Overflow
 from swarmboard.harness.hashing import derive_seed, digest
-from swarmboard.harness.models.dispatch import Channel
 from swarmboard.harness.models.meter import BRANCH_CLOCK, Branch, Call, Meter
+from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Message, Request
 from swarmboard.harness.models.workbench import Workbench
 
@@ -27,11 +28,23 @@ class Reply(str):
     truncated: bool = False
 
 
+class Line(Protocol):
+    """Where a handle's requests go."""
+
+    @property
+    def decoding(self) -> Decoding: ...
+
+    async def complete(self, request: Request) -> Completion: ...
+
+    async def compute(self, key: str, job: Callable[[Workbench], Completion]) -> Completion: ...
+
+
 class Model:
-    def __init__(self, channel: Channel, meter: Meter, path: tuple[str, ...] = ()) -> None:
+    def __init__(self, channel: Line, meter: Meter, path: tuple[str, ...] = (), role: str = "") -> None:
         self._channel = channel
         self._meter = meter
         self._path = path
+        self._role = role
 
     async def ask(
         self,
@@ -57,7 +70,7 @@ class Model:
         except Failure as failure:
             self._meter.failure = self._meter.failure or failure
             raise
-        self._meter.calls.append(Call(path, clock.seconds, request, completion))
+        self._meter.add(Call(path, clock.seconds, request, completion, self._role))
         clock.seconds += completion.seconds
         clock.depth += 1
         if completion.finish == "overflow":
@@ -72,7 +85,7 @@ class Model:
 
     def agent(self, name: str) -> "Model":
         """The same model under a longer path: its samples are its own, and the trace names it."""
-        return Model(self._channel, self._meter, (*self._path, name))
+        return Model(self._channel, self._meter, (*self._path, str(name)), self._role)
 
     def start(self, name: str, work: Coroutine[Any, Any, T]) -> Branch[T]:
         """Begin `work` now, on its own path and clock. The result may be awaited any number of times."""
@@ -86,6 +99,8 @@ class Model:
 
     async def gather(self, *works: Coroutine[Any, Any, T], names: Iterable[str] | None = None) -> list[T]:
         """Run these together and go on when the last ends. Their paths are `names`, or else their positions."""
+        if len(works) == 1 and isinstance(works[0], list | tuple | GeneratorType):  # the star was left out
+            works = tuple(works[0])
         names = map(str, range(len(works))) if names is None else names
         branches = [self.start(name, work) for name, work in zip(names, works, strict=True)]
         return [await branch for branch in branches]
@@ -94,21 +109,25 @@ class Model:
         """Add columns to this item's record."""
         self._meter.notes.update(values)
 
+    def compare(self, solvers: Sequence[Callable[..., Awaitable[str]]], picked: int) -> None:
+        """Say that this item goes to one of several solvers, listed best on dev first.
+
+        The others are run and graded afterwards, at no cost to the system, to show what its choice was worth.
+        """
+        self._meter.solvers, self._meter.picked = solvers, picked
+
     async def compute(self, key: object, prepare: Callable[[Workbench], Callable[[], Any]]) -> Any:
         """A JSON value from a local model of the system's own, taped under `key` like a reply.
 
         `prepare` loads what is needed and returns the function whose time counts towards the item's latency.
         """
 
-        def timed() -> Completion:
-            work = prepare(self._channel.workbench)
+        def timed(workbench: Workbench) -> Completion:
+            work = prepare(workbench)
             began = time.perf_counter()
             return Completion(json.dumps(work()), seconds=round(time.perf_counter() - began, 4))
 
-        def produce() -> Awaitable[Completion]:
-            return self._channel.workbench.run(timed)
-
-        completion = await self._channel.tape.replay_or(digest("compute", key), produce)
+        completion = await self._channel.compute(digest("compute", key), timed)
         self._meter.now().seconds += completion.seconds
         return json.loads(completion.text)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -51,6 +51,12 @@ class Call:
     start: float
     request: Request
     completion: Completion
+    role: str = ""
+    """Empty for the backbone."""
+
+    def as_dict(self) -> dict[str, Any]:
+        place = {"path": "/".join(self.path), "role": self.role, "start": round(self.start, 4)}
+        return {**place, **vars(self.request), **vars(self.completion)}
 
 
 @dataclass
@@ -65,6 +71,14 @@ class Meter:
     draws: Counter[str] = field(default_factory=Counter)
     failure: Failure | None = None
     """Kept here because a system that swallows it must not earn a score."""
+    solvers: Sequence[Callable[..., Awaitable[str]]] = ()
+    picked: int = 0
+    watch: Callable[[Call], None] | None = None
+
+    def add(self, call: Call) -> None:
+        self.calls.append(call)
+        if self.watch:
+            self.watch(call)
 
     def now(self) -> Clock:
         return BRANCH_CLOCK.get(self.clock)
@@ -86,6 +100,10 @@ class Meter:
     @property
     def completion_tokens(self) -> int:
         return sum(call.completion.completion_tokens for call in self.calls)
+
+    def repeats_greedy(self) -> bool:
+        greedy = [(call.role, call.request.messages) for call in self.calls if call.request.seed is None]
+        return len(greedy) > 1 and len(set(map(str, greedy))) < len(greedy)
 
     def ended_in(self, finish: str) -> int:
         return sum(call.completion.finish == finish for call in self.calls)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from swarmboard.harness.errors import BadInput, Failure, Incomplete
 from swarmboard.harness.models.requests import Completion
 
+KEY_VARIABLE = "OPENAI_API_KEY"
 LONGEST_RETRY_AFTER = 300.0
 # The wordings of OpenAI, vLLM and llama.cpp.
 OVERFLOW = re.compile(r"context_length_exceeded|maximum context length|maximum model length|exceed_context_size", re.I)
@@ -90,7 +91,7 @@ def _read_error(status: int, headers: Mapping[str, str], body: str, limit: int) 
     if status in (408, 409, 429) or status >= 500:
         raise Retry(cause, _retry_after(headers))
     if status in (401, 403):
-        raise Refusal(f"refuses the key (HTTP {status}). Check OPENAI_API_KEY.")
+        raise Refusal(f"refuses the key (HTTP {status}). Check {KEY_VARIABLE}.")
     if status == 404:
         raise Refusal(f"knows no such model or path ({cause}). Check --backbone, and that --base-url ends in /v1.")
     raise Refusal(f"rejects the request ({cause}).", body=body)

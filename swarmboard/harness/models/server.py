@@ -13,7 +13,7 @@ import aiohttp
 
 from swarmboard.harness.errors import BadInput, Incomplete, Unanswered
 from swarmboard.harness.models.requests import Completion, Request
-from swarmboard.harness.models.responses import Refusal, Retry, read_completion
+from swarmboard.harness.models.responses import KEY_VARIABLE, Refusal, Retry, read_completion
 
 ATTEMPTS = 8
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
@@ -33,7 +33,7 @@ def _session(url: str, key: str | None, timeout: float) -> aiohttp.ClientSession
     )
 
 
-async def list_models(url: str, key: str | None) -> list[dict[str, Any]]:
+async def list_models(url: str, key: str | None, variable: str) -> list[dict[str, Any]]:
     """What `/models` lists; nothing if the server has no such page."""
     for attempt in range(ATTEMPTS):
         try:
@@ -42,7 +42,7 @@ async def list_models(url: str, key: str | None) -> list[dict[str, Any]]:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise BadInput(f"No server answers at {url} ({str(error) or 'timed out'}). Check --base-url.") from error
         if status in (401, 403):
-            raise BadInput(f"The server at {url} refuses the key (HTTP {status}). Check OPENAI_API_KEY.")
+            raise BadInput(f"The server at {url} refuses the key (HTTP {status}). Check {variable}.")
         if status not in (429, 502, 503, 504):
             break
         await asyncio.sleep(_pause(attempt))
@@ -55,8 +55,11 @@ async def list_models(url: str, key: str | None) -> list[dict[str, Any]]:
 
 
 class ServerEngine:
-    def __init__(self, urls: Sequence[str], model: str, key: str | None, timeout: float) -> None:
+    def __init__(
+        self, urls: Sequence[str], model: str, key: str | None, timeout: float, variable: str = KEY_VARIABLE
+    ) -> None:
         self._model = model
+        self._variable = variable
         self._key = key
         self._timeout = timeout
         self._load = dict.fromkeys(urls, 0)
@@ -75,7 +78,8 @@ class ServerEngine:
                 if attempt + 1 < ATTEMPTS:
                     await asyncio.sleep(max(retry.after, _pause(attempt)))
             except Refusal as refusal:
-                raise refusal.kind(self._without_key(f"The server at {url} {refusal}")) from None
+                message = f"The server at {url} {refusal}".replace(KEY_VARIABLE, self._variable)
+                raise refusal.kind(self._without_key(message)) from None
             else:
                 self._given_up = 0
                 return completion

@@ -1,19 +1,14 @@
-"""The composite graph of a tree agent and a reflection agent (Zhuge et al., 2024), and how one graph is run."""
+"""The composite graph of several agents (Zhuge et al., 2024), and how one graph is run."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise, product
-from typing import Annotated
-
-from pydantic import Field, PositiveInt
+from itertools import pairwise, permutations, product
 
 from swarmboard.harness.contracts import Problem
-from swarmboard.harness.errors import Overflow
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.meter import Branch
-from swarmboard.systems.swarm.nodes import Operation, Thought, branch, collect, greedy, reflect
+from swarmboard.systems.swarm.agents import Shape, Team, team
+from swarmboard.systems.swarm.nodes import Thought
 from swarmboard.thoughts import pick
 
 OUT = "OUT"
@@ -22,35 +17,19 @@ Graph = tuple[Edge, ...]
 """The optional edges that were kept, in the order of `Swarm.candidates`."""
 
 
-@dataclass(frozen=True)
-class Shape:
-    tree_depth: Annotated[int, Field(gt=0, le=20)] = 4
-    branches: PositiveInt = 2
-    iterations: Annotated[int, Field(gt=0, le=20)] = 2
-    """Greedy nodes on each side of the reflection."""
-    max_inputs: PositiveInt = 8
-
-
 class Swarm:
     """By default T1 > T2 > T3 > T4 > TF and G1 > G2 > R > G3 > G4 > GF, which both feed OUT: 12 nodes."""
 
-    def __init__(self, shape: Shape) -> None:
-        before, after = range(1, shape.iterations + 1), range(shape.iterations + 1, 2 * shape.iterations + 1)
-        expand = partial(branch, branches=shape.branches)
-        tree: dict[str, Operation] = {**{f"T{n + 1}": expand for n in range(shape.tree_depth)}, "TF": collect}
-        reflection: dict[str, Operation] = {
-            **{f"G{n}": greedy for n in before},
-            "R": reflect,
-            **{f"G{n}": greedy for n in after},
-            "GF": collect,
-        }
-        self.operations = tree | reflection
-        self.sources = {"T1", "G1"}
-        self.fixed: list[Edge] = [*pairwise([*tree, OUT]), *pairwise([*reflection, OUT])]
+    def __init__(self, shape: Shape, agents: Team = team) -> None:
+        members = agents(shape)
+        self.nodes = {name: node for agent in members for name, node in agent.nodes.items()}
+        self.sources = {next(iter(agent.nodes)) for agent in members}
+        self.fixed: list[Edge] = [
+            edge for agent in members for edge in pairwise([*agent.nodes, *[OUT] * agent.always_heard])
+        ]
         self.candidates: list[Edge] = [
-            *product(tree, reflection),
-            *product(reflection, tree),
-            *((node, OUT) for node in self.operations if (node, OUT) not in self.fixed),
+            *(edge for one, other in permutations(members, 2) for edge in product(one.nodes, other.nodes)),
+            *((node, OUT) for node in self.nodes if (node, OUT) not in self.fixed),
         ]
         self._max_inputs = shape.max_inputs
 
@@ -65,23 +44,25 @@ class Swarm:
                 thoughts += await running[parent]
             return thoughts
 
-        async def operate(node: str, thought: Thought) -> list[Thought]:
-            try:
-                return await self.operations[node](problem, model, thought)
-            except Overflow:  # one thought grown too long must not cost the answers of the others
-                return [thought]
-
         async def visit(node: str) -> list[Thought]:
             inputs = _first_distinct(problem, await incoming(node), self._max_inputs)
-            work = (operate(node, thought) for thought in inputs.values())
-            return [thought for emitted in await model.gather(*work, names=inputs) for thought in emitted]
+            return await self.nodes[node](problem, model, inputs)
 
-        running |= {node: model.start(node, visit(node)) for node in self.operations}
+        heard = _leading_to(OUT, edges)
+        running |= {node: model.start(node, visit(node)) for node in self.nodes if node in heard}
         return await pick(problem, [(thought.state, thought.value) for thought in await incoming(OUT)])
 
 
 def describe(graph: Graph) -> str:
     return " ".join(f"{parent}>{child}" for parent, child in sorted(graph)) or "none"
+
+
+def _leading_to(end: str, edges: list[Edge]) -> set[str]:
+    """Other nodes cannot change the answer, so they are neither run nor paid for."""
+    reached = {end}
+    while further := {parent for parent, child in edges if child in reached} - reached:
+        reached |= further
+    return reached
 
 
 def _first_distinct(problem: Problem, thoughts: Iterable[Thought], most: int) -> dict[str, Thought]:

@@ -1,0 +1,130 @@
+"""What one item costs a system: measured by an earlier run, or else guessed from the system's effort."""
+
+import asyncio
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean, stdev
+from typing import Any
+
+from swarmboard.harness import options
+from swarmboard.harness.config import Settings
+from swarmboard.harness.contracts import Effort, Fold, Problem
+from swarmboard.harness.entries import Entry
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.hashing import digest
+from swarmboard.harness.loop import to_completion
+from swarmboard.harness.models.presets import preset_for
+from swarmboard.harness.models.scripted import Asked, ScriptedModel
+from swarmboard.harness.plan import runs_folder
+from swarmboard.harness.runs import MANIFEST, Record, Run
+from swarmboard.harness.signatures import roles
+
+CHARACTERS_PER_TOKEN = (4.5, 2.5)
+WRAPPING_TOKENS = (5, 150)
+"""The chat template, and a system's own instructions."""
+REPLY_TOKENS, REASONING_TOKENS = (2, 400), (200, 8000)
+"""The mean reply, unless the output limit is lower."""
+UNKNOWN_CALLS, UNKNOWN_TRIALS = (1, 20), (1, 5)
+"""For a system that declares no effort: for each test item, and for each train and dev item."""
+FEWEST_MEASURED, LEAST_MARGIN = 5, 0.15
+TYPICAL_ITEMS, MOST_REHEARSED_CALLS, REHEARSAL_SECONDS = 50, 1000, 10
+MARK = "A rehearsal."
+
+
+@dataclass(frozen=True)
+class ItemCost:
+    calls: float
+    prompt_tokens: float
+    completion_tokens: float
+
+    @property
+    def tokens(self) -> float:
+        return self.prompt_tokens + self.completion_tokens
+
+
+def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
+    """With its basis. Only a dry run rehearses, since a system's code may do more than call the model."""
+    system, [problem, *_] = entry.system, _typical(entry)
+    fold = entry.task.folds()[next(iter(entry.items.values()))]
+    if system.effort:
+        return system.effort(problem, entry.options, fold), "formula"
+    if rehearse and not system.fit and (effort := _rehearsed(entry, problem)):
+        return effort, "rehearsed"
+    return _unknown(fold if system.fit else Fold((), (), ())), "assumed"
+
+
+def guessed(entry: Entry, effort: Effort, backbone: object, settings: Settings) -> list[ItemCost]:
+    preset, problems = preset_for(settings.about(backbone).model), _typical(entry)
+    limit = settings.max_tokens or preset.max_tokens
+    # A prompt for a verdict leaves out the answer's format, and may leave out most of the question.
+    lengths = (
+        fmean(len(each.brief) for each in problems) / (1 if effort.greedy else 2),
+        fmean(len(each.prompt) for each in problems),
+    )
+    costs = []
+    for side in (0, 1):
+        text = min(REPLY_TOKENS[side], limit)
+        reply = min(REASONING_TOKENS[side], limit) if preset.reasoning_parser else text
+        prompt = lengths[side] / CHARACTERS_PER_TOKEN[side] + WRAPPING_TOKENS[side] + effort.quoted[side] * text
+        calls = effort.calls[side]
+        costs.append(ItemCost(calls, calls * min(prompt, preset.context or math.inf), calls * reply))
+    return costs
+
+
+def measured(entry: Entry, backbone: object, settings: Settings) -> list[ItemCost] | None:
+    """The means of the largest run under `--out` that solves as this one does, give or take three standard errors."""
+    fit_only = options.declared(entry.system.fit).keys() - options.declared(entry.system.solve).keys()
+
+    def solving(changed: dict[str, Any]) -> str:
+        return digest({name: value for name, value in changed.items() if name not in fit_only})
+
+    most: dict[str, Record] = {}
+    for path in sorted(runs_folder(settings, entry, backbone).glob(f"*/{MANIFEST}")):
+        with suppress(BadInput):  # a damaged run is reported by whatever needs it
+            run = Run.open(path.parent)
+            same = run.manifest.system == entry.system.name and run.manifest.fingerprints["system"] == entry.source
+            if same and solving(run.manifest.changed) == solving(entry.changed(settings)):
+                most = max(most, {record.item: record for record in islice(run.records(), 5000)}, key=len)
+    if len(most) < FEWEST_MEASURED:
+        return None
+    columns = [[getattr(record, name) for record in most.values()] for name in ItemCost.__dataclass_fields__]
+    least = 4 * LEAST_MARGIN if entry.system.fit else LEAST_MARGIN  # training tries other graphs than the test
+    spans = [(fmean(column), 3 * stdev(column) / len(column) ** 0.5) for column in columns]
+    return [ItemCost(*(max(mean + sign * max(error, least * mean), 0) for mean, error in spans)) for sign in (-1, 1)]
+
+
+def _typical(entry: Entry) -> list[Problem]:
+    return [entry.task.problems[item] for item in islice(entry.items, TYPICAL_ITEMS)]
+
+
+def _unknown(fold: Fold) -> Effort:
+    items = len(fold.train) + len(fold.dev)
+    trials = UNKNOWN_TRIALS[0] * items, UNKNOWN_TRIALS[1] * items
+    return Effort(UNKNOWN_CALLS, quoted=(0, 3), trials=trials, tried_items=items)
+
+
+def _rehearsed(entry: Entry, problem: Problem) -> Effort | None:
+    """Counts the calls on two stand-ins: one whose replies agree, and one whose replies all differ."""
+    try:
+        rehearsals = [to_completion(_rehearse(entry, problem, agreeing=agreeing)) for agreeing in (True, False)]
+    except Exception:  # it may well be unable to use such replies
+        return None
+    fewer, more = sorted(map(len, rehearsals))
+    prompts = [prompt for asked in rehearsals for prompt in asked]
+    quoted = fmean([prompt.count(MARK) for prompt in prompts] or [0])
+    return Effort((fewer, more), (0, quoted), greedy=all(prompt.seed is None for prompt in prompts))
+
+
+async def _rehearse(entry: Entry, problem: Problem, *, agreeing: bool) -> list[Asked]:
+    numbers = iter(range(MOST_REHEARSED_CALLS))
+
+    def reply(_: str) -> str:
+        number = next(numbers) * (not agreeing)
+        return f"{MARK}\n```python\nreturn {number}\n```\nAnswer: ({'ABCD'[number % 4]}) {number}"
+
+    solve, model = entry.system.solve, ScriptedModel(reply)
+    arguments = options.arguments(solve, entry.options) | dict.fromkeys(roles(solve), model)
+    await asyncio.wait_for(solve(problem, model, **arguments), REHEARSAL_SECONDS)
+    return model.prompts

@@ -1,0 +1,52 @@
+"""What a command may send: so many requests at once, and so many tokens in all."""
+
+import asyncio
+from dataclasses import dataclass
+
+from swarmboard.harness.errors import Incomplete
+from swarmboard.harness.models.requests import Completion, Engine, Request
+
+
+@dataclass
+class Spent:
+    """What a command really sent."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+class Gate:
+    def __init__(self, concurrency: int, spent: Spent, budget: int | None = None) -> None:
+        self._slots = asyncio.Semaphore(concurrency)
+        self._spent, self._budget = spent, budget
+        self._reserved = 0
+        self._landed = asyncio.Event()
+
+    async def send(self, engine: Engine, request: Request) -> Completion:
+        async with self._slots:
+            reserved = await self._reserve(request, self._budget) if self._budget else 0
+            try:
+                completion = await engine.complete(request)
+            finally:
+                self._reserved -= reserved
+                self._landed.set()
+        self._spent.calls += 1
+        self._spent.prompt_tokens += completion.prompt_tokens
+        self._spent.completion_tokens += completion.completion_tokens
+        return completion
+
+    async def _reserve(self, request: Request, budget: int) -> int:
+        """Requests in flight count at their worst, so one at most goes beyond the budget, and none is cut off."""
+        while self._spent.tokens + self._reserved >= budget:
+            if not self._reserved:
+                raise Incomplete(f"{self._spent.tokens:,} tokens are spent, and --max-total-tokens is {budget:,}.")
+            self._landed.clear()
+            await self._landed.wait()
+        worst = request.max_tokens + len(str(request.messages).encode())  # a token is at least a byte
+        self._reserved += worst
+        return worst
