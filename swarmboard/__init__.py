@@ -8,10 +8,26 @@ if TYPE_CHECKING:
     from swarmboard.harness.contracts import Problem
     from swarmboard.harness.errors import BadInput, Incomplete, Overflow, SystemCrash
     from swarmboard.harness.models.handle import Model
+    from swarmboard.tasks.decorator import task
+    from swarmboard.tasks.free_text import Question
+    from swarmboard.tasks.own import Task
 
-__all__ = ["BadInput", "Incomplete", "Model", "Overflow", "Problem", "SystemCrash", "load", "run"]
+__all__ = [
+    "BadInput",
+    "Incomplete",
+    "Model",
+    "Overflow",
+    "Problem",
+    "Question",
+    "SystemCrash",
+    "Task",
+    "load",
+    "run",
+    "task",
+]
 
-_HOMES = ("harness.errors", "harness.models.handle", "harness.contracts", "api")
+# The first that has a name wins, and the public Task is not the one in the contracts.
+_HOMES = ("harness.errors", "harness.models.handle", "tasks.decorator", "harness.contracts", "api")
 
 
 def __getattr__(name: str) -> Any:
