@@ -11,45 +11,36 @@ if TYPE_CHECKING:
     from swarmboard.harness.models.scripted import ScriptedModel
     from swarmboard.harness.signatures import system
     from swarmboard.systems.own_swarms import dynaswarm, gptswarm
+    from swarmboard.tasks.decorator import task
+    from swarmboard.tasks.free_text import Question
+    from swarmboard.tasks.own import Task
     from swarmboard.thoughts import vote
 
+_HOMES = {
+    "api": ("load", "run"),
+    "harness.contracts": ("Chosen", "Problem", "System", "Trained", "Training"),
+    "harness.errors": ("BadInput", "Incomplete", "Overflow", "SystemCrash"),
+    "harness.models.handle": ("Model",),
+    "harness.models.scripted": ("ScriptedModel",),
+    "harness.signatures": ("system",),
+    "systems.own_swarms": ("dynaswarm", "gptswarm"),
+    "tasks.decorator": ("task",),
+    "tasks.free_text": ("Question",),
+    "tasks.own": ("Task",),
+    "thoughts": ("vote",),
+}
 __all__ = [
-    "BadInput",
-    "Chosen",
-    "Incomplete",
-    "Model",
-    "Overflow",
-    "Problem",
-    "ScriptedModel",
-    "System",
-    "SystemCrash",
-    "Trained",
-    "Training",
-    "dynaswarm",
-    "gptswarm",
-    "load",
-    "run",
-    "system",
-    "vote",
-]
-
-_HOMES = (
-    "harness.errors",
-    "harness.contracts",
-    "harness.models.scripted",
-    "harness.signatures",
-    "thoughts",
-    "api",
-    "systems.own_swarms",
-)
+    "BadInput", "Chosen", "Incomplete", "Model", "Overflow", "Problem", "Question", "ScriptedModel", "System",
+    "SystemCrash", "Task", "Trained", "Training", "dynaswarm", "gptswarm", "load", "run", "system", "task", "vote",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `bench --help` starts quickly."""
-    if name not in __all__:
-        raise AttributeError(f"module 'swarmboard' has no attribute {name!r}")
-    modules = (import_module(f"swarmboard.{home}") for home in _HOMES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"swarmboard.{home}"), name)
+    raise AttributeError(f"module 'swarmboard' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

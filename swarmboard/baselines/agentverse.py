@@ -16,6 +16,7 @@ ROLE = "You are this member of a team: {expert}"
 ANY_EXPERT = "an expert in the subject of the problem"
 REVIEW = """Review this attempt. If it is right, end with the word AGREE. If not, say briefly what is wrong and end \
 with the word DISAGREE."""
+REVISE = "Weigh these objections, and write the solution anew."
 EVALUATE = """Judge the team's attempt. If it is right, end with the word ACCEPT. If not, advise the next team briefly \
 and end with the word REJECT."""
 LISTED = re.compile(r"^\W{0,4}(?:expert )?\d{1,2}[.):]\**\s*(\S.*)", re.IGNORECASE | re.MULTILINE)
@@ -56,7 +57,7 @@ async def solve(
             objections = [f"A reviewer objects: {review.strip()}" for review in reviews if not approves(review)]
             if not objections:
                 break
-            attempt = await draft(solver, paragraphs(advice, *objections))
+            attempt = await draft(solver, paragraphs(advice, *objections, REVISE))
 
         prompt = paragraphs(problem.brief, attempt, (await problem.check(drafts[-1])).feedback, EVALUATE)
         evaluation = await model.agent("evaluator").ask(prompt, temperature=evaluator_temperature)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveInt, V
 
 from swarmboard.harness.contracts import Chosen, Effort, Fold, Problem, System
 from swarmboard.harness.errors import Overflow
-from swarmboard.harness.models.handle import Model
+from swarmboard.harness.models.handle import Model, Reply
 from swarmboard.harness.search import State, paragraphs
 from swarmboard.thoughts import NEUTRAL, advance, conclude
 
@@ -22,9 +22,15 @@ Commands:
 - reset: discard the work so far. No argument.
 - finish: hand in the answer. The argument is the answer, or empty to hand in the work so far.
 
+The goal follows. What it says about the form of the answer holds for the argument of finish.
+<goal>
+{goal}
+</goal>
+
 Reply every turn with one JSON object and nothing else:
 {{"thought": "...", "reasoning": "...", "plan": "...", "criticism": "...", "command": "...", "argument": "..."}}"""
 NEXT = "Choose your next command, and reply with the JSON object only."
+TOO_LONG = "the reply was cut off. Be brief"
 TEXT = {"type": "string", "maxLength": 200}
 FIELDS = {
     **dict.fromkeys(("thought", "reasoning", "plan", "criticism"), TEXT),
@@ -68,7 +74,7 @@ async def solve(
         try:
             action = read_action(reply)
         except ValueError as error:
-            memory.append(Turn(reply, f"Error: {error}."))
+            memory.append(Turn(reply, f"Error: {TOO_LONG if reply.truncated else error}."))
             continue
         state, result = await execute(problem, state, action)
         reached.append(problem.finish(state) or "")
@@ -105,15 +111,17 @@ def recall(older: Sequence[Turn], recent: Sequence[Turn], count: int) -> list[Tu
     return sorted(older, key=lambda turn: len(words(turn) & topic) / len(words(turn)))[::-1][:count]
 
 
-async def ask(problem: Problem, model: Model, recalled: list[Turn], recent: list[Turn], **settings: Any) -> str:
+async def ask(problem: Problem, model: Model, recalled: list[Turn], recent: list[Turn], **settings: Any) -> Reply:
     """What does not fit into the context is left out: memories first, then the oldest messages."""
     reminders = paragraphs("You remember these earlier turns:", *map(str, recalled)) if recalled else ""
-    messages = [{"role": "user", "content": paragraphs(f"Goal:\n{problem.prompt}", reminders, NEXT)}]
+    messages = [{"role": "user", "content": paragraphs(reminders, NEXT)}]
     for turn in recent:
         messages.append({"role": "assistant", "content": turn.reply or "(nothing)"})
         messages.append({"role": "user", "content": paragraphs(f"Result: {turn.result}", NEXT)})
     try:
-        return await model.ask(messages, system=AGENT.format(step_form=problem.step_form), **settings)
+        return await model.ask(
+            messages, system=AGENT.format(step_form=problem.step_form, goal=problem.prompt), **settings
+        )
     except Overflow:
         if not (recalled or recent):
             raise

@@ -61,7 +61,7 @@ class Task(ABC):
     sources: ClassVar[tuple[Any, ...]] = ()
     """Functions, classes or Python files that shape its prompts or grades, and that its own file does not import."""
 
-    no_training: ClassVar[str] = "Give it more rows."
+    no_training: ClassVar[str] = "Give it more rows, or check its splits."
     """What to do about it, if it has no train or dev items."""
 
     problems: dict[str, Problem]

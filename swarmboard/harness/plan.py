@@ -13,6 +13,7 @@ from typing import Any
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Task
 from swarmboard.harness.entries import Entry, entries, select_to_run, tuned_options
+from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.backbones import Backbone, resolve
 from swarmboard.harness.runs import Manifest, Role, Scope
@@ -41,13 +42,13 @@ def make_plan(settings: Settings) -> list[Job]:
     for name in settings.backbone:
         names = list(dict.fromkeys([name, *others]))
         teams[name] = dict(zip(names, resolve(names, settings, selection.to_tune), strict=True))
-    jobs, data = {}, {}
+    jobs, of_tasks = {}, {}
     for entry in entries(settings, selection):
-        if id(entry.task) not in data:
-            data[id(entry.task)] = _data_digest(entry.task)
+        if id(entry.task) not in of_tasks:
+            of_tasks[id(entry.task)] = _task_fingerprints(entry.task)
         for name, team in teams.items():
             cast = {role: team[model] for role, model in entry.role_models(settings, name).items()}
-            manifest = _manifest(settings, entry, data[id(entry.task)], team[name], cast)
+            manifest = _manifest(settings, entry, of_tasks[id(entry.task)], team[name], cast)
             folder = runs_folder(settings, entry, name) / _file_name(f"{entry.system.name}-{manifest.fingerprint[:10]}")
             chosen = {option: manifest.options[option] for option in manifest.tuned_models}
             fields: dict[str, Any] = vars(entry) | {"options": entry.options | chosen}
@@ -59,20 +60,23 @@ def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
     return settings.out / _file_name(entry.task.name) / _file_name(str(backbone))
 
 
-def _data_digest(task: Task) -> str:
-    return digest([(item, problem.question, task.labels[item]) for item, problem in task.problems.items()])
+def _task_fingerprints(task: Task) -> dict[str, str]:
+    """The prompts themselves count too, since a user's task may read them from a file."""
+    problems = task.problems.items()
+    with blamed_on(f"The task {task.name} cannot make its prompts", BadInput):
+        prompts = [problem.prompt for _, problem in problems]
+    return {
+        "data": digest([(item, problem.question, problem.group, task.labels[item]) for item, problem in problems]),
+        "prompts": digest(source_digest(type(task), *task.sources), prompts),
+    }
 
 
 def _manifest(
-    settings: Settings, entry: Entry, data: str, backbone: Backbone, cast: Mapping[str, Backbone]
+    settings: Settings, entry: Entry, of_task: Mapping[str, str], backbone: Backbone, cast: Mapping[str, Backbone]
 ) -> Manifest:
     task, system, values = entry.task, entry.system, entry.options
     tuned = {name: backbone.tuned[values[name]] for name in tuned_options(system, values)}
-    fingerprints = {
-        "data": data,
-        "prompts": source_digest(type(task), *task.sources),
-        "system": entry.source,
-    }
+    fingerprints = {**of_task, "system": entry.source}
     if system.fit:
         fingerprints["training"] = digest([(fold.train, fold.dev) for fold in task.folds().values()])
     manifest = Manifest(
