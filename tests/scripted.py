@@ -60,7 +60,7 @@ class ScriptedServer:
         usage = {"prompt_tokens": len(prompt_of(body)) // 3 + 7, "completion_tokens": len(str(reply)) // 2 + 1}
         for name, count in usage.items():
             self.usage[name] += count
-        choice = {"finish_reason": message.pop("finish_reason", "stop"), "message": message}
+        choice = {"index": 0, "finish_reason": message.pop("finish_reason", "stop"), "message": message}
         return web.json_response({"choices": [choice], "usage": usage})
 
     def close(self):
