@@ -1,0 +1,119 @@
+"""From an lm-eval task's docs to items: each with lm-eval's request, and the part of the doc that is no secret."""
+
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.defaults import DEFAULT_MAX_GEN_TOKS
+from lm_eval.models.utils import normalize_gen_kwargs
+
+from swarmboard.harness.errors import BadInput
+from swarmboard.tasks.lm_eval_bridge.configs import GENERATIVE, NO_LIKELIHOODS
+from swarmboard.tasks.lm_eval_bridge.problem import Doc
+
+MARK = "\N{SNOWMAN}"
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    doc: Doc
+    question: str
+    prompt: str
+    stop: tuple[str, ...]
+    max_tokens: int
+    temperature: float
+
+
+def evaluated(task: Any) -> list[Item]:
+    """In lm-eval's order, on which the draw of each item's examples depends."""
+    return [_item(task, str(number), doc) for number, doc in enumerate(task.eval_docs)]
+
+
+def spare(task: Any, tested: list[Item], most: int) -> list[list[Item]]:
+    """Up to `most` items of the training split and of the validation split, with no question twice or in the test."""
+    config = task.config
+    # By name too: a split that is read again may come with its options in another order.
+    taken = {config.test_split or config.validation_split} - {None}
+    splits = {}
+    if task.has_training_docs() and config.training_split not in taken:
+        splits["train"] = task.training_docs
+        taken |= {config.training_split} - {None}
+    if task.has_validation_docs() and task.has_test_docs() and config.validation_split not in taken:
+        splits["validation"] = task.validation_docs
+    seen = {item.question for item in tested}
+    pools = []
+    for split, read in splits.items():
+        docs = []
+        with suppress(KeyError):  # the YAML names a split that the data lacks, which lm-eval never notices
+            docs = read()
+        pool = []
+        for number in random.Random(0).sample(range(len(docs)), min(most, len(docs))):
+            item = _item(task, f"{split}/{number}", docs[number])
+            if item.question not in seen and not _is_own_example(task, item):
+                seen.add(item.question)
+                pool.append(item)
+        pools += [pool] if pool else []
+    return pools
+
+
+def printed_fields(task: Any, doc: Doc) -> set[str]:
+    """Those that the question prints in full: a mark on each of their texts shows in it.
+
+    That a text occurs in the question is not enough, since a label is often one of the options.
+    """
+    fields = {"choices"}  # where filters look for the options, even if the question takes them from elsewhere
+    for name, value in doc.items():
+        marks: list[str] = []
+        with suppress(Exception):
+            text = task.doc_to_text(doc | {name: _marked(value, marks)})
+            if marks and all(mark in text for mark in marks):
+                fields.add(name)
+    return fields
+
+
+def shown(item: Item, fields: set[str]) -> Doc:
+    return {name: value for name, value in item.doc.items() if name in fields and _is_told(value, item.question)}
+
+
+def _item(task: Any, name: str, doc: Doc) -> Item:
+    context = task.fewshot_context(doc, num_fewshot=task.config.num_fewshot, gen_prefix=task.doc_to_prefix(doc))
+    made = task.construct_requests(doc=doc, ctx=context, apply_chat_template=False, chat_template=None)
+    request, *others = made if isinstance(made, list) else [made]
+    if others or request.request_type != GENERATIVE:  # a task that is a Python class shows this only now
+        raise BadInput(f"lm-eval:{task.task_name} needs several requests for an item, or {NO_LIKELIHOODS}.")
+    prompt, settings = request.args
+    settings = normalize_gen_kwargs(settings, DEFAULT_MAX_GEN_TOKS)
+    question = f"{task.resolve_field(doc, task.config.description) or ''}{task.doc_to_text(doc)}"
+    stop = tuple(filter(None, settings["until"]))
+    return Item(name, doc, question, prompt, stop, settings["max_gen_toks"], settings.get("temperature", 0.0))
+
+
+def _is_own_example(task: Any, item: Item) -> bool:
+    """lm-eval draws examples from the training split, and does not expect that split to be asked."""
+    if not task.config.num_fewshot:
+        return False
+    text, wording = task.doc_to_text(item.doc), task.fewshot_cfg.doc_to_text
+    as_example = text if wording == task.config.doc_to_text else task.doc_to_text(item.doc, wording)
+    return as_example in item.prompt.rpartition(text)[0]
+
+
+def _marked(value: Any, marks: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _marked(each, marks) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_marked(each, marks) for each in value]
+    marks.append(f"{MARK}{len(marks)}{MARK}")
+    return f"{value}{marks[-1]}"
+
+
+def _is_told(value: Any, question: str) -> bool:
+    """Whether the question says all that the value does. A list must be in order: its first may be the right one."""
+    if isinstance(value, dict):
+        return all(_is_told(each, question) for each in value.values())
+    place = 0
+    for text in value if isinstance(value, list) else [value]:
+        if not isinstance(text, str) or (place := question.find(text.strip(), place)) < 0:
+            return False
+    return True

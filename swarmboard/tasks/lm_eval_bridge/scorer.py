@@ -1,0 +1,97 @@
+"""Which of an lm-eval task's figures can be had from one reply to one item, and working them out."""
+
+import math
+from contextlib import suppress
+from numbers import Real
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from swarmboard.harness.contracts import Grade
+from swarmboard.harness.errors import BadInput, say, unknown
+from swarmboard.tasks.lm_eval_bridge.calling import calling
+from swarmboard.tasks.lm_eval_bridge.problem import Doc, Filter, LmEvalProblem
+
+ACROSS_REPLIES = {"MajorityVoteFilter", "TakeKFilter", "CustomFilter"}
+SOME_SCORES = [1.0, 0.0, 0.25, 1.0, 0.5]
+
+
+class Scorer:
+    """Holds the lm-eval task, and so every label: no problem may refer to it."""
+
+    def __init__(self, task: Any, doc: Doc, metric: str | None, filter_name: str | None) -> None:
+        self._task = task
+        self._name = f"lm-eval:{task.task_name}"
+        pipelines = {each.name: Filter(tuple(each.filters)) for each in task._filters}
+        self._filter_name, objections = self._choose("filter", filter_name, self._objections_to_filters(pipelines))
+        self._filters = {name: pipeline for name, pipeline in pipelines.items() if name not in objections}
+        self.filter = self._filters[self._filter_name]
+
+        # Only the results tell which metrics there are, and a right answer shows how high they go.
+        target = task.doc_to_target(doc)
+        best, _ = self.filter.apply(str(target[0] if isinstance(target, list) and target else target), doc, stated=True)
+        results = task.process_results(doc, [best])
+        names = dict.fromkeys(name for name in (*task.aggregation(), *results) if name in results)
+        self._means = [name for name in names if _is_number(results[name]) and self._is_averaged(name)]
+        self._metric, _ = self._choose("metric", metric, {name: self._objection(name, results[name]) for name in names})
+        self.score = f"{self._metric},{self._filter_name}"
+        self.figures = [f"{name},{pipeline}" for pipeline in self._filters for name in self._means]
+
+    def grade(self, problem: LmEvalProblem, doc: Doc, reply: str) -> Grade:
+        """With every figure, under lm-eval's name for it."""
+        answers = {}
+        figures: dict[str, float] = {}
+        with calling(f"{self._name} could not score a reply to item {problem.id}"):
+            for name, pipeline in self._filters.items():
+                value, answers[name] = problem.read(reply, pipeline, doc)
+                results = self._task.process_results(doc, [value])
+                figures |= {f"{each},{name}": float(results[each]) for each in self._means if each in results}
+        score = figures.get(self.score, math.nan)
+        if not 0 <= round(score, 9) <= 1:
+            raise BadInput(
+                f"{self._name} gives item {problem.id} a {self._metric} of {score}, and a score must be from 0 to 1. "
+                "Choose another with --set metric=NAME."
+            )
+        finite = {name: value for name, value in figures.items() if math.isfinite(value)}
+        return Grade(answers[self._filter_name], score, finite)
+
+    def _choose(self, kind: str, wanted: str | None, objections: dict[str, str | None]) -> tuple[str, set[str]]:
+        """The wanted one, or else the first that can give a score; and those that cannot."""
+        if wanted and wanted not in objections:
+            raise BadInput(f"{self._name}: {unknown(kind, wanted, objections)}")
+        candidates = [wanted] if wanted else list(objections)
+        chosen = next((name for name in candidates if not objections[name]), None)
+        reasons = "; ".join(f"{name} {objections[name]}" for name in candidates if objections[name])
+        if chosen is None:
+            raise BadInput(f"{self._name} has no {kind} that can give the score: {reasons or 'it names none'}.")
+        if chosen != candidates[0]:
+            say(f"{self._name} is scored by the {kind} {chosen}, since {candidates[0]} {objections[candidates[0]]}.")
+        return chosen, {name for name, objection in objections.items() if objection}
+
+    def _objections_to_filters(self, pipelines: dict[str, Filter]) -> dict[str, str | None]:
+        repeats = self._task.config.repeats
+
+        def reads_one(pipeline: Filter) -> bool:
+            kinds = {type(make()).__name__ for make in pipeline.steps}
+            return repeats == 1 or ("TakeFirstFilter" in kinds and kinds.isdisjoint(ACROSS_REPLIES))
+
+        objection = f"reads {repeats} replies to an item, and a system hands in one"
+        return {name: None if reads_one(pipeline) else objection for name, pipeline in pipelines.items()}
+
+    def _objection(self, metric: str, best: Any) -> str | None:
+        if metric not in self._means:
+            return "is worked out over all items together, not as a mean of their scores"
+        if self._task.higher_is_better().get(metric) is False:
+            return "is better when lower"
+        return None if 0 <= round(float(best), 9) <= 1 else "does not run from 0 to 1"
+
+    def _is_averaged(self, metric: str) -> bool:
+        """Told by trial, since many tasks bring a mean of their own."""
+        with suppress(Exception):
+            return math.isclose(self._task.aggregation().get(metric, fmean)(SOME_SCORES), fmean(SOME_SCORES))
+        return False
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | np.bool_)

@@ -1,0 +1,158 @@
+"""An lm-eval task, group or tag as one task of ours."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import lm_eval
+from lm_eval.api.task import ConfigurableTask
+from lm_eval.defaults import DEFAULT_OTHER_SEED
+from pydantic import Field
+
+from swarmboard.harness.contracts import Fold, Grade, Task
+from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.hashing import digest
+from swarmboard.tasks.lm_eval_bridge import configs
+from swarmboard.tasks.lm_eval_bridge.calling import loading
+from swarmboard.tasks.lm_eval_bridge.fingerprint import fingerprint
+from swarmboard.tasks.lm_eval_bridge.items import Item, evaluated, printed_fields, shown, spare
+from swarmboard.tasks.lm_eval_bridge.problem import SUBMISSION, LmEvalProblem
+from swarmboard.tasks.lm_eval_bridge.scorer import Scorer
+from swarmboard.tasks.splits import stratified
+
+T = TypeVar("T")
+MOST_TRAIN, MOST_DEV = 300, 200
+
+
+class LmEvalTask(Task):
+    """A generative lm-eval task, scored by its own filters and metrics."""
+
+    source: ClassVar[tuple[str, Path | None]]
+    """Its name in lm-eval, and its YAML if it was given by path."""
+
+    def __init__(
+        self,
+        include_path: str | None = None,
+        num_fewshot: Annotated[int, Field(ge=0)] | None = None,
+        metric: str | None = None,
+        filter: str | None = None,
+        holdout: Annotated[int, Field(ge=2)] | None = None,
+        answer_template: Annotated[str, Field(pattern=r"\{\}")] | None = None,
+    ) -> None:
+        """`holdout` sets aside so many test items for learning. `answer_template` frames a stated answer at its {}."""
+        self.labels = {}
+        self._problems: dict[str, LmEvalProblem] = {}
+        self._scorers: dict[str | None, Scorer] = {}
+        self._template = answer_template
+        with loading(f"{self.name} could not be loaded"):
+            name, manager = configs.find(*self.source, include_path)
+            tasks = manager.load([name])["tasks"]
+            for task in tasks.values():
+                _set_examples(task, num_fewshot)
+            # lm-eval makes all its prompts before it does anything else that could draw random numbers.
+            tested = {key: evaluated(task) for key, task in tasks.items()}
+            splits = []
+            for key, task in tasks.items():
+                group = None if list(tasks) == [name] else key
+                self._scorers[group] = Scorer(task, tested[key][0].doc, metric, filter)
+                pools = spare(task, tested[key], math.ceil((MOST_TRAIN + MOST_DEV) / len(tasks)))
+                train, dev = pools if len(pools) == 2 else _divided(pools[0] if pools else [])
+                splits.append(self._add(task, group, train, dev, tested[key]))
+        self.problems = dict(self._problems)
+        self._split(*(stratified(chain(*parts)) for parts in zip(*splits, strict=True)), holdout=holdout)
+        self.metrics = _shared_figures(list(self._scorers.values()))  # type: ignore[misc]
+        if temperature := max(each[0].temperature for each in tested.values()):
+            say(f"lm-eval samples {name}, and io is greedy. To sample, add --request temperature={temperature}.")
+
+    def folds(self) -> dict[int, Fold]:
+        return {0: self._fold}
+
+    def items(self, split: str) -> dict[int, Sequence[str]]:
+        if split == "dev" and not self._fold.dev:
+            raise BadInput(f"{self.name} has no dev items. Set some test items aside with --set holdout=N.")
+        return {0: self._full} if split == "full" else super().items(split)
+
+    def environment(self) -> dict[str, str]:
+        scores = sorted({scorer.score for scorer in self._scorers.values()})
+        return {"lm-eval": lm_eval.__version__, "score": " ".join(scores)}
+
+    async def grade(self, item: str, reply: str) -> Grade:
+        """From the reply and the real doc, even where no answer was extracted, as lm-eval does it."""
+        problem = self._problems[item]
+        grade = self._scorers[problem.group].grade(problem, self.labels[item]["doc"], reply)
+        return replace(grade, metrics={name: value for name, value in grade.metrics.items() if name in self.metrics})
+
+    async def judge(self, item: str, answer: str) -> dict[str, float]:
+        grade = await self.grade(item, f"{SUBMISSION} {answer}")
+        return {"score": grade.score, **grade.metrics}
+
+    def _add(self, task: Any, group: str | None, *splits: list[Item]) -> list[list[LmEvalProblem]]:
+        scorer = self._scorers[group]
+        fields = printed_fields(task, splits[-1][0].doc)
+        scoring = digest(fingerprint(task), scorer.score)
+
+        def add(item: Item) -> LmEvalProblem:
+            problem = LmEvalProblem(
+                f"{group}/{item.id}" if group else item.id,
+                item.question,
+                group,
+                verbatim=item.prompt,
+                stop=item.stop,
+                max_tokens=item.max_tokens,
+                shown=shown(item, fields),
+                filter=scorer.filter,
+                whole=_reads_replies_itself(task) and not self._template,
+                template=self._template or "{}",
+            )
+            self._problems[problem.id] = problem
+            # All that the data's fingerprint should cover
+            self.labels[problem.id] = {"doc": item.doc, "prompt": item.prompt, "scoring": scoring}
+            return problem
+
+        return [list(map(add, split)) for split in splits]
+
+    def _split(self, train: list[str], dev: list[str], test: list[str], *, holdout: int | None) -> None:
+        self._full = test
+        if not holdout:
+            self._fold = Fold(train[:MOST_TRAIN], dev[:MOST_DEV], test) if train and dev else Fold([], [], test)
+        elif holdout < len(test):  # from the end of the order, so that a limit keeps its items
+            self._fold = Fold(*_divided(test[-holdout:]), test[:-holdout])
+        else:
+            raise BadInput(f"holdout={holdout} leaves none of the {len(test)} items of {self.name} to test.")
+
+
+@cache  # so that a task which is named twice is one task
+def task_type(lm_eval_name: str, file: Path | None) -> type[Task]:
+    class Named(LmEvalTask):
+        name = f"lm-eval:{lm_eval_name.lower()}"
+        source = lm_eval_name, file
+
+    return Named
+
+
+def _set_examples(task: Any, count: int | None) -> None:
+    """As lm-eval does, down to its seed."""
+    configured = task.config.num_fewshot
+    if count and configured == 0:
+        say(f"lm-eval:{task.task_name} is zero-shot by its YAML, so num_fewshot is ignored, as lm-eval ignores it.")
+    task.set_config("num_fewshot", (configured or 0) if count is None or configured == 0 else count)
+    task.set_fewshot_seed(DEFAULT_OTHER_SEED)
+
+
+def _reads_replies_itself(task: Any) -> bool:
+    return callable(task.config.process_results) or type(task).process_results is not ConfigurableTask.process_results
+
+
+def _divided(pool: list[T]) -> tuple[list[T], list[T]]:
+    train = len(pool) * MOST_TRAIN // (MOST_TRAIN + MOST_DEV)
+    return pool[:train], pool[train:]
+
+
+def _shared_figures(scorers: list[Scorer]) -> tuple[str, ...]:
+    """Those that every subtask has, apart from the score."""
+    shared = (name for name in scorers[0].figures if all(name in scorer.figures for scorer in scorers))
+    return tuple(name for name in shared if any(name != scorer.score for scorer in scorers))
