@@ -123,6 +123,21 @@ def leaderboard(
 
 
 @app.command()
+def export(
+    run: Annotated[str, Argument(help="A HumanEval run: its folder, or its system under results.")],
+    seed: Annotated[int | None, Option(metavar="N", help="Only this seed. Default: all, for pass@k.")] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write the samples.")] = Path("samples.jsonl"),
+    as_json: Json = False,
+) -> None:
+    """Write a run's HumanEval samples in the format of OpenAI's human-eval."""
+    with _exit_codes():
+        from swarmboard.report.samples import export_samples
+
+        exported = export_samples(run, seed, out)
+        print(_json(exported.as_dict()) if as_json else exported)
+
+
+@app.command()
 def data(
     suite: Suite = None, system: Systems = None, task: Tasks = None, backbone: Backbones = None, as_json: Json = False
 ) -> None:

@@ -1,0 +1,104 @@
+"""A HumanEval run as samples for OpenAI's human-eval evaluator."""
+
+import json
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from human_eval.data import read_problems
+
+from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.files import write_atomically
+from swarmboard.harness.runs import Record, Run, find_runs
+
+TASK = "humaneval"
+RESULTS = Path("results")
+NO_ANSWER = '    raise NotImplementedError("The reply held no program.")\n'
+
+
+@dataclass(frozen=True)
+class Exported:
+    sample_file: Path
+    problem_file: Path | None
+    """Only for a run on some of the problems: the evaluator wants a sample for every problem that it is given."""
+    samples: int
+    pass_at_1: float
+    """The mean over samples, as the evaluator has it. A summary has the median over seeds."""
+
+    @property
+    def command(self) -> str:
+        problems = [f"--problem_file={self.problem_file}"] if self.problem_file else []
+        return shlex.join(["evaluate_functional_correctness", str(self.sample_file), *problems])
+
+    def as_dict(self) -> dict[str, Any]:
+        files = {"sample_file": str(self.sample_file), "problem_file": self.problem_file and str(self.problem_file)}
+        return {**files, "samples": self.samples, "pass@1": self.pass_at_1, "command": self.command}
+
+    def __str__(self) -> str:
+        return (
+            f"Wrote {self.samples} samples to {self.sample_file}; their pass@1 here is {self.pass_at_1:.4f}.\n"
+            f"human-eval runs them with no sandbox: {self.command}"
+        )
+
+
+def export_samples(name: str, seed: int | None, out: Path) -> Exported:
+    if out.suffix == ".gz":
+        raise BadInput(f"--out {out}: samples are written as plain JSON lines. Name a .jsonl file.")
+    run = _named_run(name)
+    problems = read_problems()
+    places = {item: place for place, item in enumerate(problems)}
+    records = sorted(_records(run, seed), key=lambda record: (places[record.item], record.seed))
+    _write(out, ({"task_id": record.item, "completion": completion(record.answer)} for record in records))
+    items, problem_file = dict.fromkeys(record.item for record in records), None
+    if len(items) < len(problems):
+        problem_file = out.with_name(f"{out.stem}_problems.jsonl")
+        _write(problem_file, (problems[item] for item in items))
+    return Exported(out, problem_file, len(records), fmean(record.score for record in records))
+
+
+def completion(code: str | None) -> str:
+    """What follows the problem's stub: a body goes on from it, and a whole function replaces it."""
+    if code is None:
+        return NO_ANSWER
+    lines = code.split("\n")
+    future = [line for line in lines if line.startswith("from __future__ ")]
+    rest = "\n".join(line for line in lines if line not in future)
+    if future and not rest.lstrip("\n")[:1].isspace():
+        # Such lines are legal only at the start of a source, and to drop them would change what annotations mean.
+        source = "\n".join([*future, rest])
+        return f"exec({source!r})\n"
+    return f"{rest}\n"
+
+
+def _named_run(name: str) -> Run:
+    """By its folder, or by its system."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir() and len(folder.parts) > 1:
+        raise BadInput(f"{name} is no folder.")
+    root = folder if folder.is_dir() else RESULTS
+    runs = [run for run in find_runs(root) if run.manifest.task == TASK]
+    if not runs:
+        raise BadInput(f"{root} holds no run of {TASK}, and only those can be exported.")
+    named = [run for run in runs if folder.is_dir() or run.manifest.system.lower() == name.lower()]
+    if not named:
+        raise unknown(f"folder or {TASK} system", name, {run.manifest.system for run in runs})
+    if len(named) > 1:
+        raise BadInput(f"{name} stands for several runs. Name one: {', '.join(str(run.folder) for run in named)}.")
+    return named[0]
+
+
+def _records(run: Run, seed: int | None) -> list[Record]:
+    scope = run.manifest.scope
+    if seed is not None and seed not in range(scope.seeds):
+        raise BadInput(f"--seed {seed}: {run.folder} has seeds 0 to {scope.seeds - 1}.")
+    records = [record for record in run.records() if seed in (None, record.seed)]
+    if missing := len(scope.items) * (scope.seeds if seed is None else 1) - len(records):
+        raise BadInput(f"{run.folder} still lacks {missing} sample(s). Run its command again to finish it.")
+    return records
+
+
+def _write(path: Path, entries: Iterable[dict[str, Any]]) -> None:
+    write_atomically(path, "".join(f"{json.dumps(entry)}\n" for entry in entries))
