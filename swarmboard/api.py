@@ -7,8 +7,8 @@ from swarmboard.harness.config import Settings
 from swarmboard.harness.debugging import debug
 from swarmboard.harness.entries import entries, select_to_run
 from swarmboard.harness.errors import Incomplete, say
-from swarmboard.harness.estimate import Estimate
-from swarmboard.harness.estimate_text import in_brief
+from swarmboard.harness.estimates.text import in_brief
+from swarmboard.harness.estimates.totals import Estimate
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.plan import make_plan

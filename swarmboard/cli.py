@@ -87,7 +87,7 @@ def run(
     with _exit_codes():
         from swarmboard import api
         from swarmboard.harness.config import assignments, sweeps
-        from swarmboard.harness.estimate_text import in_full
+        from swarmboard.harness.estimates.text import in_full
         from swarmboard.harness.models.gate import Spent
         from swarmboard.harness.suites import configure
         from swarmboard.report.markdown import render
@@ -112,14 +112,20 @@ def run(
 def score(
     replies: Annotated[Path, Argument(help='JSON lines, each with "item" and "output".')],
     task: Annotated[str, Option(metavar="NAME", help="The task whose grader to use.")],
+    set_: Annotated[Texts, Option("--set", metavar="NAME=VALUE", help="An option of the task.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one verdict a line, in the file's order.")] = False,
 ) -> None:
     """Grade replies that were made elsewhere."""
     with _exit_codes():
-        from swarmboard.harness.registry import find_task
+        from swarmboard.harness.config import sweeps
+        from swarmboard.harness.entries import load_task, select
         from swarmboard.harness.scoring import score_file, tally
+        from swarmboard.harness.suites import configure
 
-        grader = find_task(task)()
+        first, *others = select(configure(None, {"task": task, "set": sweeps(set_ or ())})).tasks
+        if others:
+            raise BadInput("Name one task, with one value for each option.")
+        grader = load_task(*first)
         verdicts = score_file(grader, replies)
         print("\n".join(map(json.dumps, verdicts)) if as_json else _table([tally(grader, verdicts)]))
 

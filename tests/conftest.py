@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import swarmboard as sb
 from swarmboard.cli import app
 from swarmboard.harness.models import server as client
+from swarmboard.harness.registry import find_tasks
 from swarmboard.systems.swarm.agents import Shape
 from swarmboard.systems.swarm.graph import Swarm
 
@@ -61,13 +62,18 @@ def run(server):
     return go
 
 
+def find_task(name):
+    [task] = find_tasks(name)
+    return task
+
+
 def bench(*arguments):
     return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 def timeless(results="results"):
     """The records, times apart."""
-    return sb.load(results).drop(columns="seconds").fillna("").to_dict("records")
+    return sb.load(results).drop(columns="seconds").astype(object).fillna("").to_dict("records")
 
 
 def only(name, results="results"):

@@ -154,3 +154,39 @@ def test_falling_back_uses_the_best_fixed_graph_only_where_it_won_on_dev(run, op
     learned = read_json("seed-0-fold-0.json", "True")["artifact"]
     assert learned["selector"]["epochs"][0]["dev_score"] < 0.5
     assert (set(sb.load("False")["chosen_by"]), set(sb.load("True")["chosen_by"])) == ({"selector"}, {"dev"})
+
+
+def test_the_selectors_controls_are_each_graphs_own_score_and_cost_the_system_nothing(run, options):
+    board = run(system="dynaswarm", set=options)
+    selection, records = board["selection"][0], sb.load()
+    scores = records[[f"score_{index}" for index in range(4)]]
+    assert (selection["best_fixed"], selection["oracle"]) == (0.5, 1)
+    assert (selection["fixed"], selection["random"]) == (list(scores.mean()), pytest.approx(scores.mean().mean()))
+    assert selection["picks"] == [(records["graph"] == index).sum() for index in range(4)]
+    assert "Times picked" in only("leaderboard.md").read_text()
+
+    plain = run(system="dynaswarm", set=options | {"controls": False}, out="plain")
+    assert (plain["selection"][0], plain["tokens"][0], plain["median"][0]) == (None, board["tokens"][0], 1)
+    assert run(system="dynaswarm-2", set=options, out="dev")["median"][0] == selection["fixed"][0]
+
+
+def test_each_ablation_changes_one_option_and_reuses_the_replies(run, options, capsys):
+    options |= {"epochs": 1}
+    run(system="dynaswarm", set=options, limit=4)
+    whole, changes = read_json("run.json")["options"], {}
+    for number in range(1, 6):
+        spent = run(system=f"dynaswarm-{number}", set=options, limit=4, out=str(number)).attrs["spent"]["calls"]
+        own = read_json("run.json", str(number))["options"]
+        changes[number] = {name: value for name, value in own.items() if value != whole[name]}
+        assert spent == 0 or number in (1, 3)
+    assert changes == {
+        1: {"baseline": "none"},
+        2: {"selector": "none"},
+        3: {"k": 8},
+        4: {"k": 2},
+        5: {"weights": "equal"},
+    }
+    assert "dynaswarm-3 keeps k=8" in capsys.readouterr().err
+    assert (read_json("run.json", "2")["tuned_models"], set(sb.load("2")["chosen_by"])) == ({}, {"dev"})
+    with pytest.raises(sb.BadInput, match="defined by k=8"):
+        run(system="dynaswarm-3", set={"dynaswarm-3.k": 2})

@@ -1,6 +1,7 @@
 """The embedded engine, against transformers' plain `generate`."""
 
 import asyncio
+import json
 from contextlib import closing
 
 import pytest
@@ -132,3 +133,18 @@ def test_an_engine_fault_is_no_score(tiny_model, monkeypatch):
     with pytest.raises(sb.Incomplete, match="MemoryError"):
         sb.run(system="io", task=Riddles, backbone=tiny_model)
     assert sb.load().empty
+
+
+def test_a_schema_shapes_a_real_models_reply_and_leaves_the_rest_of_the_batch_alone():
+    def shaped(schema, **settings):
+        return request("Hi", max_tokens=40, extra={"response_format": {"json_schema": {"schema": schema}}}, **settings)
+
+    pets = {"enum": ["axolotl", "yak"]}
+    schema = {"type": "object", "properties": {"pet": pets}, "required": ["pet"], "additionalProperties": False}
+    *replies, free = complete(
+        "smollm2-135m", shaped(schema), shaped(schema, temperature=1, seed=1), request("Hi", 0, 3)
+    )
+    assert all(json.loads(reply.text)["pet"] in pets["enum"] and reply.finish == "stop" for reply in replies)
+    assert "{" not in free.text
+    with pytest.raises(sb.BadInput, match="cannot follow this schema"):
+        complete("smollm2-135m", shaped({"type": "dog"}))

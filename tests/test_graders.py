@@ -8,13 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmboard.harness.registry import find_task
 from swarmboard.harness.scoring import score_replies
 from swarmboard.tasks import arithmetic, bbh, grids, humaneval, programs
 from swarmboard.tasks.choices import choice
 from swarmboard.tasks.game24 import Game24Problem
 
-from .conftest import SHARED, needs
+from .conftest import SHARED, find_task, needs
 
 OPTIONS = {"A": "None", "B": "B cells", "C": "the spleen", "D": "12/11"}
 

@@ -18,9 +18,8 @@ from lm_eval.tasks import TaskManager
 import swarmboard as sb
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.requests import cut_at_stop
-from swarmboard.harness.registry import find_task
 
-from .conftest import bench, read_json
+from .conftest import bench, find_task, read_json
 from .scripted import prompt_of
 
 BUILT_IN = Path(lm_eval.__file__).parent / "tasks"

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import swarmboard as sb
-from swarmboard.harness.registry import find_task, find_tasks
+from swarmboard.harness.registry import find_tasks
 from swarmboard.tasks import questions
 from swarmboard.tasks.hash_splits import hash_fold
 
-from .conftest import bench, read_json
+from .conftest import bench, find_task, read_json
 from .planted import SMALL_SWARM
 from .scripted import prompt_of
 

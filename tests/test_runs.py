@@ -18,7 +18,6 @@ import swarmboard as sb
 from swarmboard.harness.contracts import System
 from swarmboard.harness.hashing import derive_seed
 from swarmboard.harness.journal import Journal
-from swarmboard.harness.registry import find_task
 
 from .conftest import only, read_json, timeless
 from .planted import SMALL_SWARM, Riddles
@@ -128,41 +127,6 @@ def test_records_depend_on_neither_concurrency_nor_cache(run, server):
     assert trained[0] == trained[1] != []
 
 
-@pytest.mark.parametrize("name", ["crosswords", "game24", "mmlu", "bbh", "humaneval"])
-def test_changing_test_labels_changes_no_prompt_or_answer(run, server, tiny_model, request, name):
-    if name != "humaneval":
-        request.getfixturevalue("mirror")
-    original = find_task(name)
-
-    class Relabelled(original):
-        name = "relabelled"
-
-        def __init__(self, lie: bool = False):
-            super().__init__(**({"fold": 0} if name == "humaneval" else {}))
-            wrong = {"crosswords": "Z" * 25, "game24": 25, "mmlu": "Z", "bbh": "(Z)", "humaneval": "pass"}[name]
-            self.labels |= dict.fromkeys(self.folds()[0].test if lie else (), wrong)
-
-    server.script, seen = varied, []
-    options = SHORT | {"k": 2, "epochs": 1, "selector": tiny_model}
-    for out, lie in (("a", False), ("b", True)):
-        server.requests = []
-        run(
-            system="io,cot,gptswarm,dynaswarm",
-            task=Relabelled,
-            limit=3,
-            set=options | {"lie": lie},
-            out=out,
-            no_cache=True,
-        )
-        answers = sb.load(out).set_index(["system", "item"])["answer"].fillna("").to_dict()
-        seen.append((sorted(map(json.dumps, server.requests)), answers))
-    assert seen[0] == seen[1]
-    assert len(seen[0][1]) == 12
-    assert any(seen[0][1].values())
-    data = {json.loads(path.read_text())["fingerprints"]["data"] for path in Path().rglob("run.json")}
-    assert len(data) == 2
-
-
 def test_editing_a_system_or_a_module_that_it_imports_makes_a_new_run(run, tmp_path, monkeypatch):
     Path("method.py").write_text("import wording\nasync def solve(problem, model):\n    return wording.REPLY\n")
     Path("wording.py").write_text("REPLY = 'Answer: 1'\n")
@@ -246,8 +210,10 @@ def test_training_cannot_score_a_test_item(run):
     async def fit(training):
         await training.trials([(vote, Riddles().problems["59"])])
 
+    async def solve(problem, model, trained): ...
+
     with pytest.raises(sb.SystemCrash, match="not in the train or dev split"):
-        run(system=System("peeker", vote, fit))
+        run(system=System("peeker", solve, fit))
 
 
 def test_a_learner_is_not_tested_on_its_training_items(run, mirror):

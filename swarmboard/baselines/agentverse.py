@@ -81,7 +81,7 @@ def approves(reply: str) -> bool:
 def effort(_: Problem, options: Mapping[str, Any], __: Fold) -> Effort:
     experts, revisions = options["experts"], options["revisions"]
     fewest = 3 + (experts - 1) * bool(revisions)
-    return Effort(calls=(fewest, options["rounds"] * (3 + revisions * experts)), quoted=(0, 2 + experts))
+    return Effort(calls=(fewest, options["rounds"] * (3 + revisions * experts)), reply_tokens=(30, 250), quoted=1.5)
 
 
 # A reviewer who is shown an unchanged draft is asked the same again.

@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import fsum
 from typing import Any, Literal
 
 from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
@@ -102,13 +104,11 @@ async def execute(problem: Problem, state: State, action: Action) -> tuple[State
 
 
 def recall(older: Sequence[Turn], recent: Sequence[Turn], count: int) -> list[Turn]:
-    """The older turns that share the most words with the recent ones; of equal ones the later."""
-
-    def words(*turns: Turn) -> set[str]:
-        return {word for turn in turns for word in re.findall(r"\w+", str(turn).lower())}
-
-    topic = words(*recent)
-    return sorted(older, key=lambda turn: len(words(turn) & topic) / len(words(turn)))[::-1][:count]
+    """The older turns that share the most words with the recent ones, a word counting less the more turns have it."""
+    words = {turn: set(re.findall(r"\w+", str(turn).lower())) for turn in (*older, *recent)}
+    spread = Counter(word for each in words.values() for word in each)
+    topic = set().union(*(words[turn] for turn in recent))
+    return sorted(older, key=lambda turn: fsum(1 / spread[word] for word in words[turn] & topic))[::-1][:count]
 
 
 async def ask(problem: Problem, model: Model, recalled: list[Turn], recent: list[Turn], **settings: Any) -> Reply:
@@ -140,7 +140,9 @@ def read_action(reply: str) -> Action:
 
 def effort(_: Problem, options: Mapping[str, Any], __: Fold) -> Effort:
     in_view = min(options["window"] // 2 + options["memories"], options["turns"] / 2)
-    return Effort(calls=(1, options["turns"] + 1), quoted=(0, 1.5 * in_view))
+    return Effort(
+        calls=(max(options["turns"] / 6, 1), options["turns"] + 1), reply_tokens=(50, 250), quoted=1 + in_view / 2
+    )
 
 
 AUTOGPT = System("autogpt", solve, effort=effort)

@@ -86,7 +86,7 @@ def read_rating(reply: str) -> float | None:
 
 def effort(_: Problem, options: Mapping[str, Any], __: Fold) -> Effort:
     calls = (options["drafts"] + options["merges"] + options["refinements"]) * (1 + options["ratings"])
-    return Effort(calls=(calls, calls), quoted=(0, 2))
+    return Effort(calls=(calls, calls), reply_tokens=(15, 150), quoted=1)
 
 
 GOT = System("got", solve, effort=effort)

@@ -9,4 +9,4 @@ async def solve(problem: Problem, model: Model) -> str:
     return await model.ask(problem.solve_prompt(problem.start(), "direct"), **problem.limits)
 
 
-IO = System("io", solve, effort=lambda *_: Effort(calls=(1, 1), greedy=True))
+IO = System("io", solve, effort=lambda *_: Effort(calls=(1, 1), reply_tokens=(2, 200), greedy=True))

@@ -110,10 +110,13 @@ def effort(problem: Problem, options: Mapping[str, Any], _: Fold) -> Effort:
     draws, questions = tree.draws(problem), 8 if problem.steps_combine else 1
     if tree.is_depth_first(problem):
         states = min(tree.visits, sum(tree.children**level for level in range(1, problem.depth + 1)))
-        return Effort(calls=(draws + 1, states * (draws + questions) + 1), quoted=(0, 1))
+        most = states * (draws + questions)
+        return Effort(calls=(most / 8, most), reply_tokens=(15, 150), quoted=0 if problem.lists_steps else 1)
     expanded, children = 1 + tree.kept(problem) * (problem.depth - 1), 8 if problem.lists_steps else draws
-    most = expanded * (draws + children * questions * tree.value_samples) + 1
-    return Effort(calls=(draws + 1, most), quoted=(0, 0 if problem.lists_steps else 2))
+    most = expanded * (draws + children * questions * tree.value_samples)
+    if problem.lists_steps:
+        return Effort(calls=(most / 3, most), reply_tokens=(15, 150))
+    return Effort(calls=(most / 6, most), reply_tokens=(10, 120), quoted=0.7)
 
 
 TOT = System("tot", solve, effort=effort)

@@ -54,7 +54,7 @@ class Task(ABC):
     """Loads its data when constructed. Keyword parameters of the constructor become `--set` options."""
 
     name: ClassVar[str]
-    metrics: ClassVar[tuple[str, ...]] = ()
+    metrics: tuple[str, ...] = ()
     """What `judge` reports besides "score"."""
     grader_version: ClassVar[int] = 1
     """Raise it when a reply could get another score."""
@@ -163,15 +163,17 @@ class Effort:
     """What a system expects to ask of the model, for the estimate before a run."""
 
     calls: Span
-    """For one item."""
-    quoted: Span = (0, 0)
-    """Earlier replies in the mean prompt."""
+    """For one item, given a model that follows the prompts' formats."""
+    reply_tokens: Span = (30, 400)
+    """Of the mean reply. The default is for one that reasons."""
+    quoted: float = 0
+    """Such replies in the mean prompt."""
     greedy: bool = False
     """Whether every call is greedy, so that seeds share them."""
     controls: int = 0
     """Further solvers that are run on each test item, for comparison."""
     trials: Span = (0, 0)
-    """Of one training."""
+    """Of one training, so for one seed and fold."""
     tried_items: int = 0
     """Those that the trials are on. Trials of one item share many of their calls."""
     tuning_sequences: int = 0

@@ -72,13 +72,6 @@ def find_tasks(entry: Any) -> list[type[Task]]:
     return [_named("task", TASKS, entry, _is_task)]
 
 
-def find_task(entry: object) -> type[Task]:
-    first, *others = find_tasks(entry)
-    if others:
-        raise BadInput(f"{entry} holds several tasks. Name one, as in {entry}:{first.name}.")
-    return first
-
-
 def by_name(kind: str, entries: Iterable[object], find: Callable[[Any], list[T]]) -> dict[str, T]:
     """Rows, folders and options go by name, so one name must not stand for two things."""
     built_in = SYSTEMS if kind == "system" else TASKS

@@ -22,11 +22,12 @@ def score_file(task: Task, path: Path) -> list[dict[str, Any]]:
 
 
 def tally(task: Task, verdicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    figures = {name: [each[name] for each in verdicts if name in each] for name in ("score", *task.metrics)}
     return {
         "task": task.name,
         "replies": len(verdicts),
         "unparsed": sum(verdict["status"] == "unparsed" for verdict in verdicts),
-        **{name: f"{fmean(verdict[name] for verdict in verdicts):.4f}" for name in ("score", *task.metrics)},
+        **{name: f"{fmean(values):.4f}" for name, values in figures.items() if values},
     }
 
 

@@ -26,7 +26,6 @@ def effort(problem: Problem, options: Mapping[str, Any], fold: Fold, agents: Tea
         per_thought = {"R": 1 + verdicts, "TF": shape.branches**2}.get(node, 1 if node[0] == "G" else OWN_NODE_CALLS)
         return float(min(CROWDING, shape.max_inputs) * per_thought)
 
-    fewest = sum(max(len(agent.nodes) // 2, 1) for agent in members if agent.always_heard)
     most = sum(most_calls(node) for agent in members for node in agent.nodes)
 
     train, dev = len(fold.train[: options["train_items"]]), len(fold.dev[: options["dev_items"]])
@@ -34,10 +33,11 @@ def effort(problem: Problem, options: Mapping[str, Any], fold: Fold, agents: Tea
     searched = options["steps"] * options["batch"]
     graphs = max(-(-options["steps"] // options["checkpoint_every"]), k, 1)
     return Effort(
-        calls=(fewest, most),
-        quoted=(0, 1 if problem.lists_steps else 2),
+        calls=(most / 5, most),
+        reply_tokens=(15, 200),
+        quoted=0.3 if problem.lists_steps else 1,
         controls=k - 1 if k and options["controls"] else 0,
-        trials=(searched + dev + bool(k) * train, searched + graphs * dev + k * train),
+        trials=(searched + max(graphs / 2, 1) * dev + k * train, searched + graphs * dev + k * train),
         tried_items=dev + (train if k else min(train, searched)),
         tuning_sequences=k and k * options["epochs"] * (train + dev),
     )

@@ -33,6 +33,7 @@ class LmEvalTask(Task):
 
     source: ClassVar[tuple[str, Path | None]]
     """Its name in lm-eval, and its YAML if it was given by path."""
+    no_training = "Set some test items aside with --set holdout=N."
 
     def __init__(
         self,
@@ -64,7 +65,7 @@ class LmEvalTask(Task):
                 splits.append(self._add(task, group, train, dev, tested[key]))
         self.problems = dict(self._problems)
         self._split(*(stratified(chain(*parts)) for parts in zip(*splits, strict=True)), holdout=holdout)
-        self.metrics = _shared_figures(list(self._scorers.values()))  # type: ignore[misc]
+        self.metrics = _shared_figures(list(self._scorers.values()))
         if temperature := max(each[0].temperature for each in tested.values()):
             say(f"lm-eval samples {name}, and io is greedy. To sample, add --request temperature={temperature}.")
 

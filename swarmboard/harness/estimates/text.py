@@ -1,13 +1,14 @@
 """An estimate in words."""
 
-from math import floor, log10
+import textwrap
 
 from tabulate import tabulate
 
-from swarmboard.harness import estimate, item_cost
 from swarmboard.harness.contracts import Span
-from swarmboard.harness.estimate import Estimate
+from swarmboard.harness.estimates import item_cost, totals
+from swarmboard.harness.estimates.totals import Estimate
 
+COUNTS, BYTES = ("", "k", "M", "B"), (" B", " kB", " MB", " GB")
 BASES = {
     "formula": "calls per item follow from the system's options",
     "measured": "calls and tokens per item are those of an earlier run under --out, give or take three standard errors",
@@ -19,12 +20,14 @@ ASSUMPTIONS = [
     "Calls and tokens are attributed, with all seeds and training. Money, hours and disk go by what is sent.",
     "Equal requests are sent once: seeds share greedy calls, and a further trial of an item sends "
     "{:.0%} to {:.0%} of its calls. What is cached, done, or shared between runs is not taken off.".format(
-        *estimate.SENT_AGAIN
+        *totals.SENT_AGAIN
     ),
-    "Unless measured, a mean reply has {} to {} tokens ({} to {} from a reasoning model) within the output limit, and "
-    "a token has {} to {} characters.".format(
-        *item_cost.REPLY_TOKENS, *item_cost.REASONING_TOKENS, *sorted(item_cost.CHARACTERS_PER_TOKEN)
+    "Unless measured: the model follows the prompts' formats (if not, searches end early); a mean reply has 2 to 200 "
+    "tokens if direct, 30 to 400 if reasoned and 10 to 250 in a search, within the output limit; a reasoning model "
+    "adds {} to {}; a token has {} to {} characters.".format(
+        *item_cost.REASONING_TOKENS, *sorted(item_cost.CHARACTERS_PER_TOKEN)
     ),
+    "A range is likely, not certain: it does not take every unknown to be at its worst at once.",
     "Disk is run folders, selector weights and the reply cache, without downloaded models.",
     "Hours include fine-tuning, and assume that the engine is kept full at the given throughput.",
 ]
@@ -32,11 +35,11 @@ TO_NARROW = f"To narrow the ranges, run with --limit {item_cost.FEWEST_MEASURED}
 
 
 def in_brief(found: Estimate) -> str:
-    total = found.total()
-    parts = [f"{_span(total['sent_calls'])} calls", f"{_span(total['sent_tokens'])} tokens to send"]
-    parts += [f"{_span(total['disk'], 'B')} of disk"]
-    parts += [f"a bill of {_span(total['money'])}"] if total["money"] else []
-    parts += [f"{_span(total['hours'])} hours"] if total["hours"] else []
+    wordings = {"sent_calls": "{} calls", "sent_tokens": "{} tokens to send", "disk": "{} of disk"}
+    wordings |= {"money": "a bill of {}", "hours": "{} hours"}
+    parts = [
+        wordings[name].format(_span(span, name)) for name, span in found.total().items() if span and name in wordings
+    ]
     return f"Estimate for {len(found.lines)} run(s), training included: {', '.join(parts)}."
 
 
@@ -45,11 +48,11 @@ def in_full(found: Estimate) -> str:
     spans = [name for name in spans if name != "training_tokens"]
     rows = [
         [line.backbone, line.task, _label(found, line), f"{line.items} x {line.seeds}"]
-        + [_span(getattr(line, name), "B" * (name == "disk")) for name in spans]
+        + [_span(getattr(line, name), name) for name in spans]
         + [line.basis]
         for line in found.lines
     ]
-    rows.append(["Total", "", "", "", *(_span(found.total()[name], "B" * (name == "disk")) for name in spans), ""])
+    rows.append(["Total", "", "", "", *(_span(found.total()[name], name) for name in spans), ""])
     headers = [
         "Backbone",
         "Task",
@@ -62,12 +65,12 @@ def in_full(found: Estimate) -> str:
     advice = [TO_NARROW] if any(line.basis != "measured" for line in found.lines) else []
     advice += [] if found.total()["money"] else ["--price IN,OUT (per million tokens) gives money."]
     advice += [] if found.total()["hours"] else ["--throughput TOKENS_PER_SECOND gives hours."]
-    notes = "\n".join(f"- {note}" for note in (*bases, *ASSUMPTIONS))
+    notes = "\n".join(textwrap.fill(f"- {note}", 120, subsequent_indent="  ") for note in (*bases, *ASSUMPTIONS))
     table = tabulate(rows, headers, disable_numparse=True)
     return "\n\n".join(filter(None, [table, in_brief(found), f"Assumptions:\n{notes}", " ".join(advice)]))
 
 
-def _label(found: Estimate, line: estimate.Line) -> str:
+def _label(found: Estimate, line: totals.Line) -> str:
     """With the options that tell it from the rest of a sweep."""
     peers = [
         o.options for o in found.lines if (o.backbone, o.task, o.system) == (line.backbone, line.task, line.system)
@@ -76,13 +79,13 @@ def _label(found: Estimate, line: estimate.Line) -> str:
     return " ".join([line.system, *swept])
 
 
-def _span(span: Span | None, unit: str = "") -> str:
-    return " to ".join(dict.fromkeys(_rounded(value, unit) for value in span)) if span else "-"
+def _span(span: Span | None, column: str) -> str:
+    return " to ".join(dict.fromkeys(_rounded(value, column) for value in span)) if span else "-"
 
 
-def _rounded(value: float, unit: str) -> str:
-    """To two digits, or whole below a thousand."""
-    if value >= 1000 or value != int(value):
-        value = round(value, 1 - floor(log10(value)))
-    scale, prefix = next((s, p) for s, p in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")) if value >= s or s == 1)
-    return f"{value / scale:g}{' ' * bool(unit)}{prefix}{unit}"
+def _rounded(value: float, column: str) -> str:
+    if column in ("money", "hours"):
+        return f"{value:,.2f}" if value < 10 else f"{value:,.0f}"
+    value = round(value) if value < 1000 else float(f"{value:.2g}")
+    power = min((len(str(int(value))) - 1) // 3, 3)
+    return f"{value / 1000**power:g}{(BYTES if column == 'disk' else COUNTS)[power]}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from swarmboard.harness import options
 from swarmboard.harness.config import Settings
-from swarmboard.harness.contracts import Effort, Fold, Problem
+from swarmboard.harness.contracts import Effort, Fold, Problem, Span
 from swarmboard.harness.entries import Entry
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.hashing import digest
@@ -22,10 +22,10 @@ from swarmboard.harness.runs import MANIFEST, Record, Run
 from swarmboard.harness.signatures import roles
 
 CHARACTERS_PER_TOKEN = (4.5, 2.5)
-WRAPPING_TOKENS = (5, 150)
+WRAPPING_TOKENS = (10, 80)
 """The chat template, and a system's own instructions."""
-REPLY_TOKENS, REASONING_TOKENS = (2, 400), (200, 8000)
-"""The mean reply, unless the output limit is lower."""
+QUOTED_TOKENS, REASONING_TOKENS = (40, 400), (500, 5000)
+"""Of a reply that is quoted in a later prompt, and of a reasoning model's thinking."""
 UNKNOWN_CALLS, UNKNOWN_TRIALS = (1, 20), (1, 5)
 """For a system that declares no effort: for each test item, and for each train and dev item."""
 FEWEST_MEASURED, LEAST_MARGIN = 5, 0.15
@@ -35,13 +35,10 @@ MARK = "A rehearsal."
 
 @dataclass(frozen=True)
 class ItemCost:
-    calls: float
-    prompt_tokens: float
-    completion_tokens: float
-
-    @property
-    def tokens(self) -> float:
-        return self.prompt_tokens + self.completion_tokens
+    calls: Span
+    prompt_tokens: Span
+    """Of the mean call, as is the next."""
+    completion_tokens: Span
 
 
 def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
@@ -55,25 +52,23 @@ def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
     return _unknown(fold if system.fit else Fold((), (), ())), "assumed"
 
 
-def guessed(entry: Entry, effort: Effort, backbone: object, settings: Settings) -> list[ItemCost]:
+def guessed(entry: Entry, effort: Effort, backbone: object, settings: Settings) -> ItemCost:
     preset, problems = preset_for(settings.about(backbone).model), _typical(entry)
     limit = settings.max_tokens or preset.max_tokens
-    # A prompt for a verdict leaves out the answer's format, and may leave out most of the question.
-    lengths = (
-        fmean(len(each.brief) for each in problems) / (1 if effort.greedy else 2),
-        fmean(len(each.prompt) for each in problems),
-    )
-    costs = []
-    for side in (0, 1):
-        text = min(REPLY_TOKENS[side], limit)
-        reply = min(REASONING_TOKENS[side], limit) if preset.reasoning_parser else text
-        prompt = lengths[side] / CHARACTERS_PER_TOKEN[side] + WRAPPING_TOKENS[side] + effort.quoted[side] * text
-        calls = effort.calls[side]
-        costs.append(ItemCost(calls, calls * min(prompt, preset.context or math.inf), calls * reply))
-    return costs
+    # A prompt for a step or a verdict may leave out the answer's format, and most of the question.
+    characters = fmean(len(each.brief) for each in problems), fmean(len(each.prompt) for each in problems)
+
+    def prompt(side: int) -> float:
+        own = characters[side] / CHARACTERS_PER_TOKEN[side] + WRAPPING_TOKENS[side]
+        return min(own + effort.quoted * min(QUOTED_TOKENS[side], limit), preset.context or math.inf)
+
+    def reply(side: int) -> float:
+        return min(effort.reply_tokens[side] + bool(preset.reasoning_parser) * REASONING_TOKENS[side], limit)
+
+    return ItemCost(effort.calls, (prompt(0), prompt(1)), (reply(0), reply(1)))
 
 
-def measured(entry: Entry, backbone: object, settings: Settings) -> list[ItemCost] | None:
+def measured(entry: Entry, backbone: object, settings: Settings) -> ItemCost | None:
     """The means of the largest run under `--out` that solves as this one does, give or take three standard errors."""
     fit_only = options.declared(entry.system.fit).keys() - options.declared(entry.system.solve).keys()
 
@@ -87,12 +82,22 @@ def measured(entry: Entry, backbone: object, settings: Settings) -> list[ItemCos
             same = run.manifest.system == entry.system.name and run.manifest.fingerprints["system"] == entry.source
             if same and solving(run.manifest.changed) == solving(entry.changed(settings)):
                 most = max(most, {record.item: record for record in islice(run.records(), 5000)}, key=len)
-    if len(most) < FEWEST_MEASURED:
+    records = [record for record in most.values() if record.calls]
+    if len(records) < FEWEST_MEASURED:
         return None
-    columns = [[getattr(record, name) for record in most.values()] for name in ItemCost.__dataclass_fields__]
-    least = 4 * LEAST_MARGIN if entry.system.fit else LEAST_MARGIN  # training tries other graphs than the test
-    spans = [(fmean(column), 3 * stdev(column) / len(column) ** 0.5) for column in columns]
-    return [ItemCost(*(max(mean + sign * max(error, least * mean), 0) for mean, error in spans)) for sign in (-1, 1)]
+    least = 3 * LEAST_MARGIN if entry.system.fit else LEAST_MARGIN  # training tries other graphs than the test
+
+    def span(values: list[float], weights: list[int] | None = None) -> Span:
+        mean = fmean(values, weights)
+        factor = 1 + max(3 * stdev(values) / len(values) ** 0.5 / (mean or 1), least * (len(set(values)) > 1))
+        return mean / factor, mean * factor
+
+    calls = [record.calls for record in records]
+    return ItemCost(
+        span(list(calls)),
+        span([record.prompt_tokens / record.calls for record in records], calls),
+        span([record.completion_tokens / record.calls for record in records], calls),
+    )
 
 
 def _typical(entry: Entry) -> list[Problem]:
@@ -102,7 +107,7 @@ def _typical(entry: Entry) -> list[Problem]:
 def _unknown(fold: Fold) -> Effort:
     items = len(fold.train) + len(fold.dev)
     trials = UNKNOWN_TRIALS[0] * items, UNKNOWN_TRIALS[1] * items
-    return Effort(UNKNOWN_CALLS, quoted=(0, 3), trials=trials, tried_items=items)
+    return Effort(UNKNOWN_CALLS, quoted=1, trials=trials, tried_items=items)
 
 
 def _rehearsed(entry: Entry, problem: Problem) -> Effort | None:
@@ -114,7 +119,7 @@ def _rehearsed(entry: Entry, problem: Problem) -> Effort | None:
     fewer, more = sorted(map(len, rehearsals))
     prompts = [prompt for asked in rehearsals for prompt in asked]
     quoted = fmean([prompt.count(MARK) for prompt in prompts] or [0])
-    return Effort((fewer, more), (0, quoted), greedy=all(prompt.seed is None for prompt in prompts))
+    return Effort((fewer, more), quoted=quoted, greedy=all(prompt.seed is None for prompt in prompts))
 
 
 async def _rehearse(entry: Entry, problem: Problem, *, agreeing: bool) -> list[Asked]:
