@@ -50,14 +50,15 @@ async def solve(
         prompt = paragraphs(problem.brief, advice, RECRUIT.format(count=experts))
         solver, *reviewers = read_experts(await model.agent("recruiter").ask(prompt, temperature=temperature), experts)
 
-        attempt = await draft(solver, advice)
+        attempt, discussion = await draft(solver, advice), [advice]
         for _ in range(revisions):
-            prompt = paragraphs(problem.brief, attempt, REVIEW)
+            prompt = paragraphs(problem.brief, *discussion, attempt, REVIEW)
             reviews = await model.gather(*(as_expert("reviewer", reviewer, prompt) for reviewer in reviewers))
-            objections = [f"A reviewer objects: {review.strip()}" for review in reviews if not approves(review)]
+            objections = [f"A reviewer objected: {review.strip()}" for review in reviews if not approves(review)]
             if not objections:
                 break
-            attempt = await draft(solver, paragraphs(advice, *objections, REVISE))
+            discussion += objections
+            attempt = await draft(solver, paragraphs(*discussion, REVISE))
 
         prompt = paragraphs(problem.brief, attempt, (await problem.check(drafts[-1])).feedback, EVALUATE)
         evaluation = await model.agent("evaluator").ask(prompt, temperature=evaluator_temperature)
@@ -84,5 +85,5 @@ def effort(_: Problem, options: Mapping[str, Any], __: Fold) -> Effort:
     return Effort(calls=(fewest, options["rounds"] * (3 + revisions * experts)), reply_tokens=(30, 250), quoted=1.5)
 
 
-# A reviewer who is shown an unchanged draft is asked the same again.
+# A round that gets the same advice as the last asks the same again.
 AGENTVERSE = System("agentverse", solve, effort=effort, repeats=True)

@@ -10,7 +10,7 @@ from swarmboard.harness.errors import BadInput
 def load(spec: str) -> type[Task]:
     """`spec` is the name of a task, group or tag, or the path of a YAML file."""
     if find_spec("lm_eval") is None:
-        raise BadInput(f"lm-eval:{spec} needs lm-eval. Install the extra: pip install 'swarmboard[lm-eval]'.")
+        raise BadInput(f"lm-eval:{spec} needs lm-eval. Install the `lm-eval` extra, or lm-eval itself.")
     if not spec:
         raise BadInput("Name a task or a YAML file after the colon, as in lm-eval:gsm8k.")
     from swarmboard.tasks.lm_eval_bridge.configs import name_in
