@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean
 
 from swarmboard.harness.contracts import Chosen, Problem
+from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import State
 
@@ -16,6 +17,7 @@ ALONE = re.compile(r"(?:^|[.:!?\n])[\s*]{0,9}(sure|likely|impossible)[ *]{0,9}(?
 NAMED = re.compile(r"\b(not |un)?(sure|likely|impossible)\b")
 # The choices echoed, and "sure" as a figure of speech
 NO_VERDICT = re.compile(r"sure(?:, |/)likely(?:,? or |, |/)impossible|\b(?:make|makes|made|making|be) sure|^sure[,!] ")
+OPENING = re.compile(r"^sure\.(?=\s.*\b(?:likely|impossible)\b)", re.DOTALL)
 
 
 async def propose(problem: Problem, model: Model, state: State, count: int, hint: str = "") -> list[State]:
@@ -23,6 +25,14 @@ async def propose(problem: Problem, model: Model, state: State, count: int, hint
     prompt = problem.propose_prompt(state, hint)
     replies = [await model.ask(prompt)] if problem.lists_steps else await model.sample(prompt, count)
     return successors(problem, state, replies)[:count]
+
+
+async def draws(model: Model, prompt: str, count: int, temperature: float) -> Sequence[str]:
+    """Samples, or none if the prompt is too long: one overgrown state must not end a search."""
+    try:
+        return await model.sample(prompt, count, temperature=temperature)
+    except Overflow:
+        return []
 
 
 def successors(problem: Problem, state: State, proposals: Sequence[str]) -> list[State]:
@@ -54,6 +64,7 @@ async def judge(problem: Problem, model: Model, state: State) -> dict[str, str]:
 def read_verdict(reply: str) -> str:
     """The last that is a sentence by itself, else the last named. With none, or one negated, the neutral "likely"."""
     text = NO_VERDICT.sub("", reply.strip().lower()).replace("not possible", "impossible")
+    text = OPENING.sub("", text)  # a politeness, where a verdict follows
     if alone := ALONE.findall(text):
         return str(alone[-1])
     negation, verdict = (NAMED.findall(text) or [("", "likely")])[-1]
@@ -88,6 +99,8 @@ def vote(problem: Problem, replies: Sequence[str], keys: Sequence[Hashable] | No
 
     `keys`, one for each reply, says which count as the same in place of the task's own rule.
     """
+    if isinstance(replies, str):
+        raise TypeError("A vote takes a list of replies, not one.")
     replies = list(replies)
     keys = [problem.key(problem.parse(reply)) for reply in replies] if keys is None else keys
     ballots = [(reply, key) for reply, key in zip(replies, keys, strict=True) if problem.answer(reply) is not None]

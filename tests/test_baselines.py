@@ -282,8 +282,25 @@ def test_reviewers_work_together_and_one_objection_is_enough():
     assert (answer, len(model.prompts), model.depth) == ("2", 8, 6)
 
 
+@pytest.mark.parametrize("system", [TOT, GOT, AGENTVERSE])
+def test_a_late_overflow_does_not_cost_the_answer(system):
+    def script(prompt):
+        if "Answer: 1" in prompt:
+            raise sb.Overflow
+        return "Answer: 1"
+
+    assert solve(system, RIDDLE, script)[0] == "1"
+
+
+def test_autogpt_keeps_a_solved_puzzle_when_it_finishes_with_the_last_move():
+    steps = [act("step", move) for move in ("1 * 2 = 2", {"move": "2 * 3 = 6"}, "6 * 4 = 24")]
+    assert solve(AUTOGPT, PUZZLE, [*steps, act("check", {}), act("finish", "6 * 4 = 24")])[0].count("*") == 3
+
+
 def test_reading_verdicts_and_experts():
     replies = {"I agree.": True, "**Accepted**": True, "I do not agree": False, "Agree? DISAGREE": False, "Hm.": False}
+    replies |= {"I don\u2019t fully agree": False, "I cannot accept": False, "ACCEPT. We can reject option B.": True}
+    replies |= {"The attempt is correct.": True, "If the attempt is right? The attempt is wrong.": False}
     assert {reply: approves(reply) for reply in replies} == replies
     assert read_experts("Here:\n**1.** A vet\n", 2) == ["A vet", "an expert in the subject of the problem"]
 

@@ -373,4 +373,4 @@ app(["data", "--task", "lm-eval:gsm8k"])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "swarmboard[lm-eval]" in done.stderr
+    assert "`lm-eval` extra" in done.stderr

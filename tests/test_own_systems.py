@@ -4,12 +4,14 @@ import asyncio
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
 
 import swarmboard as sb
+from swarmboard.baselines.self_consistency import SELF_CONSISTENCY
 
 from . import capable
 from .conftest import bench, only, read_json
@@ -87,15 +89,83 @@ def test_editing_a_neighbour_makes_a_new_run_with_the_new_code(run):
     assert len(set(seen)) == 3
 
 
-def test_a_notebooks_constants_and_helpers_are_fingerprinted(run):
-    def cell(reply, end):
+@pytest.mark.parametrize(
+    ("earlier", "use"),
+    [
+        ("X = '@'", "X"),
+        ("def f(x='@'): return x", "f()"),
+        ("X = {1: {'@'}}", "min(X[1])"),
+        ("import re; X = re.compile('@')", "X.pattern"),
+        ("X = [lambda: '@']", "X[0]()"),
+        ("from functools import partial; X = partial(str, '@')", "X()"),
+        ("from functools import cache\n@cache\ndef f(): return '@'", "f()"),
+        ("class X:\n  @staticmethod\n  def f(): return '@'", "X.f()"),
+        ("from dataclasses import dataclass\n@dataclass\nclass D: x: str\nX = D('@')", "X.x"),
+        ("@sb.system\nasync def inner(p, m): return '@'", "await inner(p, m)"),
+    ],
+)
+def test_what_a_notebooks_system_uses_is_fingerprinted(run, earlier, use):
+    def cell(reply):
         space = {"sb": sb, "__name__": "__main__"}
-        code = f"REPLY = '{reply}'\ndef end(): return '{end}'\n@sb.system\nasync def typed(p, m): return REPLY + end()"
-        exec(code, space)
-        return run(system=space["typed"], limit=1)["folder"][0]
+        exec(
+            f"{earlier.replace('@' + chr(39), reply + chr(39))}\n@sb.system\nasync def typed(p, m): return {use}", space
+        )
+        board = run(system=space["typed"], limit=1)
+        return board["folder"][0], board["median"][0]
 
-    folders = [cell("Answer: 1", ""), cell("Answer: 1", ""), cell("Answer: 2", ""), cell("Answer: 1", "0")]
-    assert (folders[0] == folders[1], len(set(folders))) == (True, 3)
+    first, again, edited = map(cell, ["Answer: 1", "Answer: 1", "Answer: 2"])
+    assert (first == again, first[1], edited[1]) == (True, 1, 0)
+
+
+def test_code_imported_before_an_edit_leaves_no_records_to_the_edited_file(run, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    saved("return 'Answer: 1'", "stale.py")
+    old = __import__("stale").method
+    saved("return 'Answer: 22'", "stale.py")
+    assert [run(system=system, limit=1)["median"][0] for system in (old, "stale.py")] == [1, 0]
+
+
+def test_a_module_elsewhere_on_the_path_is_watched_and_an_undone_edit_is_current_again(run, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    system = saved("return REPLY", "work/method.py")
+    Path(system).write_text("from shelf.words import REPLY\n" + Path(system).read_text())
+    Path("shelf").mkdir()
+    for answer in (1, 2, 1):
+        Path("shelf/words.py").write_text(f"REPLY = 'Answer: {answer}'")
+        run(system=system, limit=1)
+        [row] = json.loads(bench("leaderboard", "--json").stdout)["runs"]
+        assert row["median"] == (answer == 1)
+
+
+def test_scores_of_an_edited_grader_are_not_ranked_with_the_old(run):
+    for system, score in (("io", 1), ("cot", 0)):
+        Path("quiz.py").write_text(
+            f"import swarmboard as sb\n@sb.task(score=lambda *_: {score})\ndef quiz(): return [(1, 1)]"
+        )
+        run(system=system, task="quiz.py", split="full")
+    assert bench("leaderboard").stdout.count("## quiz") == 2
+
+
+def test_a_default_given_again_is_the_same_run_and_no_item_changes_an_option(run):
+    system = saved(
+        "seen.append(1)\n    return f'Answer: {len(seen)}'", signature="p, m, heat: float = 0, seen: list = []"
+    )
+    first, again = run(system=system), run(system=system, set={"heat": "0"})
+    assert (first["median"][0], first["folder"][0]) == (1, again["folder"][0])
+
+
+def test_a_variant_keeps_its_options_when_it_is_called():
+    model = sb.ScriptedModel("Answer: 1")
+    asyncio.run(SELF_CONSISTENCY.variant("pair", samples=2)(Riddle("0", "A riddle"), model))
+    assert len(model.prompts) == 2
+
+
+def test_two_servers_that_give_their_models_one_name_are_two_models(run, server, request):
+    other = ScriptedServer(lambda body: "Answer: 2")
+    request.addfinalizer(other.close)
+    models = {name: {"model": "scripted", "base_url": each.url} for name, each in (("right", server), ("wrong", other))}
+    board = run(backbone="right,wrong", models=models, limit=1)
+    assert board[["backbone", "median"]].values.tolist() == [["right", 1], ["wrong", 0]]
 
 
 @pytest.mark.parametrize(
@@ -199,9 +269,7 @@ async def attempt(problem: sb.Problem, model: sb.Model, critic: sb.Model, phrase
 
 
 async def best_phrase(training: sb.Training, phrases: tuple[str, ...] = ("Guess.", "Think.")) -> str:
-    from functools import partial
-
-    trials = await training.trials([(partial(attempt, phrase=each), training.dev[0]) for each in phrases])
+    trials = await training.trials((partial(attempt, phrase=each), training.dev[0]) for each in phrases)
     return max(zip(trials, phrases, strict=True), key=lambda pair: pair[0].score)[1]
 
 

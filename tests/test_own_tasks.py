@@ -1,5 +1,8 @@
 import asyncio
 import json
+import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -370,7 +373,7 @@ class Ones(Task):
         (({"1": "What?"}, {"1": 4}), "must be an sb.Question"),
         (({"2": QUESTION}, {"2": 4}), "has the id '1'"),
         (({"1": QUESTION}, {1: 4}), "label is missing"),
-        (({"1": QUESTION}, {"1": {"a", "b"}}), "no run could resume"),
+        (({"1": QUESTION}, {"1": object()}), "no run could resume"),
     ],
 )
 def test_mistakes_in_a_subclass(data, message):
@@ -381,3 +384,11 @@ def test_mistakes_in_a_subclass(data, message):
 
     with pytest.raises(sb.BadInput, match=message):
         Mine(*data)
+
+
+def test_a_set_in_a_label_has_one_digest_in_every_process():
+    code = "from swarmboard.harness.hashing import digest; print(digest({'any': set('abcdefgh')}))"
+    digests = {
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": n}) for n in "12"
+    }
+    assert len(digests) == 1

@@ -154,6 +154,7 @@ def test_pick_prefers_an_answer_then_check_then_frequency_then_value_then_arriva
         ("Impossible. The work is most likely wrong.", "impossible"),
         ("It is not possible to make 24.", "impossible"),
         ("Sure! Let's try. No way works.", "likely"),
+        ("Sure. First, add them. That fails, so it's impossible to make 24.", "impossible"),
         ("I can't be sure.", "likely"),
         ("I am not sure", "likely"),
         ("sure, likely or impossible", "likely"),

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from swarmboard.harness.contracts import Chosen, Effort, Fold, Problem, System
+from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import State, paragraphs
 
@@ -20,7 +22,7 @@ REVISE = "Weigh these objections, and write the solution anew."
 EVALUATE = """Judge the team's attempt. If it is right, end with the word ACCEPT. If not, advise the next team briefly \
 and end with the word REJECT."""
 LISTED = re.compile(r"^\W{0,4}(?:expert )?\d{1,2}[.):]\**\s*(\S.*)", re.IGNORECASE | re.MULTILINE)
-VERDICT = re.compile(r"(not |n't |cannot )?\b(agree|accept|disagree|reject)(?:e?d)?\b", re.IGNORECASE)
+VERDICT = r"((?i:not|n['\u2019]t) (?:\w+ ){0,2})?\b(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)?\b"
 
 
 async def solve(
@@ -45,8 +47,8 @@ async def solve(
             drafts.append(state)
         return problem.show(drafts[-1]) or f"The attempt:\n{reply}"
 
-    advice = ""
-    for _ in range(rounds):
+    async def play_round(advice: str) -> str:
+        """Returns the evaluation."""
         prompt = paragraphs(problem.brief, advice, RECRUIT.format(count=experts))
         solver, *reviewers = read_experts(await model.agent("recruiter").ask(prompt, temperature=temperature), experts)
 
@@ -61,10 +63,14 @@ async def solve(
             attempt = await draft(solver, paragraphs(*discussion, REVISE))
 
         prompt = paragraphs(problem.brief, attempt, (await problem.check(drafts[-1])).feedback, EVALUATE)
-        evaluation = await model.agent("evaluator").ask(prompt, temperature=evaluator_temperature)
-        if approves(evaluation):
-            break
-        advice = f"The evaluator's advice on the last attempt: {evaluation.strip()}"
+        return await model.agent("evaluator").ask(prompt, temperature=evaluator_temperature)
+
+    advice = ""
+    with suppress(Overflow):  # a discussion grown too long must not cost the draft
+        for _ in range(rounds):
+            if approves(evaluation := await play_round(advice)):
+                break
+            advice = f"The evaluator's advice on the last attempt: {evaluation.strip()}"
     return Chosen(drafts[-1].reply or "", (state.reply for state in drafts if state.reply))
 
 
@@ -74,8 +80,11 @@ def read_experts(reply: str, count: int) -> list[str]:
 
 
 def approves(reply: str) -> bool:
-    """By the last verdict. A reply that gives none is no approval."""
-    negation, verdict = (VERDICT.findall(reply) or [("", "")])[-1]
+    """By the last verdict in capitals, else the last in any words. A reply that gives none is no approval."""
+    reply = re.sub(
+        r"attempt is (?:correct|right)\b", "agree", re.sub(r"attempt is (?:incorrect|wrong)", "reject", reply)
+    )
+    negation, verdict = (re.findall(VERDICT, reply) or re.findall(VERDICT, reply, re.IGNORECASE) or [("", "")])[-1]
     return not negation and verdict.lower() in ("agree", "accept")
 
 

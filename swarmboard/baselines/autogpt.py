@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import fsum
 from typing import Any, Literal
 
-from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
 
 from swarmboard.harness.contracts import Chosen, Effort, Fold, Problem, System
 from swarmboard.harness.errors import Overflow
@@ -42,9 +42,15 @@ FIELDS = {
 SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
 
 
-class Action(BaseModel, coerce_numbers_to_str=True):
+class Action(BaseModel):
     command: Literal["step", "check", "reset", "finish"]
-    argument: str | None = None
+    argument: JsonValue = None
+
+    @property
+    def text(self) -> str:
+        """Models also write a number, or wrap the argument in an object or list."""
+        parts = list(self.argument.values()) if isinstance(self.argument, dict) else self.argument
+        return "\n".join(map(str, parts)) if isinstance(parts, list) else "" if parts is None else str(parts)
 
 
 @dataclass(frozen=True)
@@ -87,20 +93,21 @@ async def solve(
 
 
 async def execute(problem: Problem, state: State, action: Action) -> tuple[State, str]:
-    argument = action.argument or ""
     match action.command:
         case "step" if not problem.expandable(state):
             return state, "Error: no step is left. Use finish or reset."
         case "step":
-            after = advance(problem, state, argument)
+            after = advance(problem, state, action.text)
             return after, problem.show(after) if after != state else f"Error: a step is {problem.step_form}."
         case "check":
             return state, (await problem.check(state)).feedback or "The check found no fault."
         case "reset":
             return problem.start(), "The work is discarded."
         case "finish":
-            answered = problem.parse(argument)
-            return answered if answered.reply else state, ""
+            # The argument may be only the last move, or a farewell.
+            answered = problem.parse(action.text)
+            holds = answered.reply and (await problem.check(answered)).score >= (await problem.check(state)).score
+            return answered if holds else state, ""
 
 
 def recall(older: Sequence[Turn], recent: Sequence[Turn], count: int) -> list[Turn]:
@@ -133,7 +140,7 @@ def read_action(reply: str) -> Action:
     try:
         return Action.model_validate(json.JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))[0])
     except ValidationError:
-        raise ValueError('"command" must be step, check, reset or finish, and "argument" must be text') from None
+        raise ValueError('"command" must be step, check, reset or finish') from None
     except (ValueError, RecursionError):
         raise ValueError("the reply is not a valid JSON object") from None
 

@@ -5,6 +5,7 @@ This is the graph of the paper's document merging, the one example that scores i
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -12,9 +13,10 @@ from typing import Any
 from pydantic import NonNegativeFloat, PositiveInt
 
 from swarmboard.harness.contracts import Chosen, Effort, Fold, Problem, System
+from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import paragraphs
-from swarmboard.thoughts import feedback
+from swarmboard.thoughts import draws, feedback
 
 RATE = 'Do not solve it yourself. How likely is this attempt to be right? Reply "Score:" and a number from 0 to 10.'
 MERGE = "Combine these attempts into one solution: keep what they get right, and mend what they get wrong."
@@ -48,9 +50,7 @@ async def solve(
         reply = await model.ask(prompt, temperature=temperature)
         state = problem.parse(reply)
         shown = problem.show(state) or reply
-        marks = await model.agent("rate").sample(
-            paragraphs(problem.brief, shown, RATE), ratings, temperature=temperature
-        )
+        marks = await draws(model.agent("rate"), paragraphs(problem.brief, shown, RATE), ratings, temperature)
         rating = fmean([mark for mark in map(read_rating, marks) if mark is not None] or [0])
         return Thought(reply, shown, (state.reply is not None, (await problem.check(state)).score, rating))
 
@@ -58,17 +58,18 @@ async def solve(
         prompt = problem.solve_prompt(problem.start(), "reasoned", paragraphs(*context))
         return await model.gather(*(think(prompt) for _ in range(count)), names=(f"{name} {n}" for n in range(count)))
 
-    drafted = await generate("draft", drafts)
-    kept = keep_best(drafted, parents)
-
-    merged = await generate("merge", merges, *(f"[{n}] {parent.shown}" for n, parent in enumerate(kept, 1)), MERGE)
-    [best] = keep_best([*kept, *merged], 1)
-
-    refined = await generate(
-        "refine", refinements, best.shown, await feedback(problem, problem.parse(best.reply)), REFINE
-    )
-    [best] = keep_best([best, *refined], 1)
-    return Chosen(best.reply, (thought.reply for thought in (*drafted, *merged, *refined)))
+    thoughts = await generate("draft", drafts)
+    kept = keep_best(thoughts, parents)
+    best = kept[0]
+    with suppress(Overflow):  # parents too long for one prompt must not cost the best of them
+        numbered = (f"[{number}] {parent.shown}" for number, parent in enumerate(kept, 1))
+        thoughts += (merged := await generate("merge", merges, *numbered, MERGE))
+        [best] = keep_best([best, *merged], 1)
+    with suppress(Overflow):
+        findings = await feedback(problem, problem.parse(best.reply))
+        thoughts += (refined := await generate("refine", refinements, best.shown, findings, REFINE))
+        [best] = keep_best([best, *refined], 1)
+    return Chosen(best.reply, (thought.reply for thought in thoughts))
 
 
 def keep_best(thoughts: Sequence[Thought], count: int) -> list[Thought]:

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from swarmboard.harness.contracts import Effort, Fold, Problem, System
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import State
-from swarmboard.thoughts import NEUTRAL, WORTH, conclude, feedback, read_verdict, successors
+from swarmboard.thoughts import NEUTRAL, WORTH, conclude, draws, feedback, read_verdict, successors
 
 Valued = tuple[State, float]
 
@@ -36,7 +36,7 @@ class Tree:
     def kept(self, problem: Problem) -> int:
         return self.breadth or (5 if problem.lists_steps else 2)
 
-    def draws(self, problem: Problem) -> int:
+    def samples(self, problem: Problem) -> int:
         if not problem.lists_steps:
             return self.children
         return self.proposals if self.is_depth_first(problem) else 1
@@ -73,8 +73,8 @@ async def depth_first(problem: Problem, model: Model, tree: Tree) -> list[Valued
     async def is_viable(state: State) -> bool:
         prompts = problem.value_prompts(state).values()
         new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in verdicts]
-        replies = await model.gather(*(model.agent("value").ask(p, temperature=tree.temperature) for p in new))
-        verdicts.update(zip(new, map(read_verdict, replies), strict=True))
+        replies = await model.gather(*(draws(model.agent("value"), p, 1, tree.temperature) for p in new))
+        verdicts.update(zip(new, (read_verdict("".join(each)) for each in replies), strict=True))
         return all(verdicts[prompt] != "impossible" for prompt in prompts)
 
     async def visit(state: State) -> None:
@@ -93,27 +93,27 @@ async def expand(problem: Problem, model: Model, state: State, tree: Tree) -> li
     if not problem.expandable(state):
         return []
     prompt = problem.propose_prompt(state, await feedback(problem, state))
-    proposals = await model.agent("propose").sample(prompt, tree.draws(problem), temperature=tree.temperature)
+    proposals = await draws(model.agent("propose"), prompt, tree.samples(problem), tree.temperature)
     return successors(problem, state, proposals)
 
 
 async def value(problem: Problem, model: Model, state: State, tree: Tree) -> float:
     """The sum of the sampled verdicts' worth, averaged over the state's value prompts."""
     judge, prompts = model.agent("value"), problem.value_prompts(state).values()
-    panels = await model.gather(*(judge.sample(p, tree.value_samples, temperature=tree.temperature) for p in prompts))
+    panels = await model.gather(*(draws(judge, p, tree.value_samples, tree.temperature) for p in prompts))
     sums = [sum(WORTH[read_verdict(reply)] for reply in panel) for panel in panels]
     return fmean(sums) if sums else NEUTRAL * tree.value_samples
 
 
 def effort(problem: Problem, options: Mapping[str, Any], _: Fold) -> Effort:
     tree = Tree(**options)
-    draws, questions = tree.draws(problem), 8 if problem.steps_combine else 1
+    samples, questions = tree.samples(problem), 8 if problem.steps_combine else 1
     if tree.is_depth_first(problem):
         states = min(tree.visits, sum(tree.children**level for level in range(1, problem.depth + 1)))
-        most = states * (draws + questions)
+        most = states * (samples + questions)
         return Effort(calls=(most / 8, most), reply_tokens=(15, 150), quoted=0 if problem.lists_steps else 1)
-    expanded, children = 1 + tree.kept(problem) * (problem.depth - 1), 8 if problem.lists_steps else draws
-    most = expanded * (draws + children * questions * tree.value_samples)
+    expanded, children = 1 + tree.kept(problem) * (problem.depth - 1), 8 if problem.lists_steps else samples
+    most = expanded * (samples + children * questions * tree.value_samples)
     if problem.lists_steps:
         return Effort(calls=(most / 3, most), reply_tokens=(15, 150))
     return Effort(calls=(most / 6, most), reply_tokens=(10, 120), quoted=0.7)

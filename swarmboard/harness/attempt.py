@@ -87,6 +87,10 @@ class Attempter:
 
     async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:
         wanted = roles(solver) if self.job.roles else []
+        if strange := set(wanted) - self.lines.keys():
+            raise TypeError(
+                f"A trial asks for the role {min(strange)!r}, which the system's own function must have too."
+            )
         others = {role: Model(self.lines[role], meter, (role,), role) for role in wanted}
         try:
             reply = await solver(problem, Model(self.lines[""], meter), **others)

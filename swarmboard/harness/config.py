@@ -167,7 +167,8 @@ class Settings(BaseModel):
         filled = {
             "model": model,
             "base_url": own.base_url or self.base_url or ([vendor] if vendor else []),
-            "tag": own.tag or self.model_tag,
+            # Two servers may give their models one name.
+            "tag": own.tag or self.model_tag or (str(name).lower() if own.base_url else None),
             "price": own.price or self.price,
             "throughput": own.throughput or self.throughput,
         }

@@ -56,7 +56,7 @@ class Task(ABC):
     name: ClassVar[str]
     metrics: tuple[str, ...] = ()
     """What `judge` reports besides "score"."""
-    grader_version: ClassVar[int] = 1
+    grader_version: int = 1
     """Raise it when a reply could get another score."""
     sources: ClassVar[tuple[Any, ...]] = ()
     """Functions, classes or Python files that shape its prompts or grades, and that its own file does not import."""
@@ -125,7 +125,7 @@ class Training(Protocol):
     """Where to keep large files. It outlasts an interruption and is never committed."""
     workbench: Workbench
 
-    async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
+    async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         """Run and grade these together, charging them to the training cost."""
 
     def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
@@ -204,7 +204,9 @@ class System:
 
     def __call__(self, *arguments: Any, **options: Any) -> Coroutine[Any, Any, str]:
         """So that another system, or a test, can call it like the function that it was."""
-        return self.solve(*arguments, **options)
+        from swarmboard.harness.options import bound  # which imports this module
+
+        return self.solve(*arguments, **bound(self.solve, self.fixed) | options)
 
     def variant(self, name: str, **fixed: Any) -> "System":
         """The same system under another name, with these options set for good."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from swarmboard.harness import options
 from swarmboard.harness.config import Settings
-from swarmboard.harness.contracts import NO_MODEL, System, Task, TunedModel
+from swarmboard.harness.contracts import NO_MODEL, Fold, System, Task, TunedModel
 from swarmboard.harness.errors import BadInput, blamed_on, unknown
 from swarmboard.harness.registry import SYSTEMS, TASKS, by_name, find_systems, find_tasks
 from swarmboard.harness.signatures import check_signatures, roles
@@ -34,6 +34,7 @@ class Entry:
 
     task: Task
     task_options: Options
+    folds: dict[int, Fold]
     system: System
     options: Options
     items: dict[str, int]
@@ -90,7 +91,7 @@ def select_to_run(settings: Settings) -> Selection:
 
 def load_task(task: type[Task], values: Options) -> Task:
     with blamed_on(f"The task {task.name} cannot be loaded", BadInput):
-        return task(**options.arguments(task, values))
+        return task(**options.bound(task, values))
 
 
 def entries(settings: Settings, selection: Selection) -> Iterator[Entry]:
@@ -99,11 +100,12 @@ def entries(settings: Settings, selection: Selection) -> Iterator[Entry]:
     for task_type, task_options in selection.tasks:
         task = load_task(task_type, task_options)
         with blamed_on(f"The task {task.name} cannot be split", BadInput):
-            items = _subset(task, settings) if settings.item is None else _one(task, settings.item)
+            folds = task.folds()
+            items = _subset(task, settings) if settings.item is None else _one(task, folds, settings.item)
         for system, values in selection.systems:
             if system.fit:
-                _check_training_items(task, system, items, settings)
-            yield Entry(task, task_options, system, values, items, seeds, sources[system.name])
+                _check_training_items(task, folds, system, items, settings)
+            yield Entry(task, task_options, folds, system, values, items, seeds, sources[system.name])
 
 
 def system_options(system: System) -> dict[str, options.Option]:
@@ -123,15 +125,15 @@ def _subset(task: Task, settings: Settings) -> dict[str, int]:
     return items
 
 
-def _one(task: Task, item: str) -> dict[str, int]:
+def _one(task: Task, folds: dict[int, Fold], item: str) -> dict[str, int]:
     """Any item of the data set, with the fold that tests it, if one does."""
     found = task.find(item)
-    folds = task.folds()
     return {found: next((number for number, fold in folds.items() if found in fold.test), min(folds))}
 
 
-def _check_training_items(task: Task, system: System, items: dict[str, int], settings: Settings) -> None:
-    folds = task.folds()
+def _check_training_items(
+    task: Task, folds: dict[int, Fold], system: System, items: dict[str, int], settings: Settings
+) -> None:
     seen = {(item, number) for number, fold in folds.items() for item in (*fold.train, *fold.dev)}
     if settings.split != "dev" and settings.item is None and not seen.isdisjoint(items.items()):
         raise BadInput(

@@ -1,7 +1,7 @@
 """Writing a run folder, and picking up what an earlier command left in it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -76,5 +76,16 @@ def _to_store(path: Path, manifest: Manifest) -> Manifest:
     earlier = Run.open(path)
     finished = [view.manifest.scope for view in earlier.views() if view.is_complete()]
     if any(scope.covers(manifest.scope) for scope in finished):
-        return earlier.manifest
+        # After an edit is undone, this version is the current one again.
+        started = manifest.started if _is_superseded(earlier) else earlier.manifest.started
+        return earlier.manifest.model_copy(update={"started": started})
     return manifest.model_copy(update={"earlier_scopes": finished})
+
+
+def _is_superseded(run: Run) -> bool:
+    for path in run.folder.parent.glob(f"*/{runs.MANIFEST}"):
+        with suppress(BadInput):  # a damaged neighbour is no concern of this run
+            other = Run.open(path.parent).manifest
+            if other.row == run.manifest.row and other.started > run.manifest.started:
+                return True
+    return False

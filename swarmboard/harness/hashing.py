@@ -6,9 +6,13 @@ from enum import Enum
 from pathlib import PurePath
 
 
+def _as_json(value: object) -> object:
+    return sorted(map(digest, value)) if isinstance(value, set | frozenset) else str(value)
+
+
 def digest(*values: object) -> str:
     """128 bits, in hex, of JSON-like values."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=_as_json).encode()).hexdigest()[:32]
 
 
 def derive_seed(*values: object) -> int:

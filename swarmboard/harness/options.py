@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import product
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 
 from swarmboard.harness.errors import BadInput, say, unknown
 from swarmboard.harness.hashing import is_plain
@@ -37,21 +37,22 @@ def declared(*functions: Callable[..., Any] | None) -> dict[str, Option]:
         for name, parameter in _settable(function).items():
             if is_dataclass(group := parameter.default):
                 types = get_type_hints(type(group), include_extras=True)
-                options |= {each.name: Option(types[each.name], getattr(group, each.name)) for each in fields(group)}
-            elif parameter.annotation is parameter.empty:
-                options[name] = Option(_like(group), group)
+                options |= {each: _option(types[each], getattr(group, each)) for each in _plain_fields(group)}
             else:
-                options[name] = Option(parameter.annotation, group)
+                options[name] = _option(
+                    _like(group) if parameter.annotation is parameter.empty else parameter.annotation, group
+                )
     return options
 
 
-def arguments(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The keyword arguments that give `function` its share of the options."""
+def bound(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments that give `function` its share of these options."""
     result: dict[str, Any] = {}
     for name, parameter in _settable(function).items():
-        default: Any = parameter.default
-        names = [each.name for each in fields(default)] if is_dataclass(type(default)) else []
-        result[name] = replace(default, **{each: values[each] for each in names}) if names else values[name]
+        if is_dataclass(type(group := parameter.default)):
+            result[name] = replace(group, **{each: values[each] for each in _plain_fields(group) if each in values})
+        elif name in values:
+            result[name] = values[name]
     return result
 
 
@@ -87,6 +88,20 @@ def _settable(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     }
 
 
+def _plain_fields(group: Any) -> list[str]:
+    return [each.name for each in fields(group) if is_plain(getattr(group, each.name))]
+
+
+def _option(annotation: Any, default: Any) -> Option:
+    """The default as `--set` would give it, so that setting 0 for 0.0 makes no other run."""
+    try:
+        return Option(annotation, TypeAdapter(annotation).validate_python(default))
+    except ValidationError:
+        return Option(annotation, default)
+    except PydanticUserError:  # a class that it does not know
+        return Option(_like(default), default)
+
+
 def _like(default: object) -> Any:
     """The type of an option without annotation, where `temperature=0` must take 0.7 too."""
     if default is None:
@@ -113,10 +128,10 @@ def _values(key: str, given: Any, option: Option) -> list[Any]:
     adapter = TypeAdapter(option.type)
 
     def one(value: Any) -> Any:
+        word = str(value).lower()
         with suppress(ValidationError):
-            if str(value).lower() in ("none", "null", "all"):
-                return adapter.validate_python(None)
-        return adapter.validate_python(value)
+            return adapter.validate_python(None if word in ("none", "null") else value)
+        return adapter.validate_python(None if word == "all" else value)
 
     readings = [list(given), [given]] if isinstance(given, list | tuple) else [[given]]
     if isinstance(given, str):

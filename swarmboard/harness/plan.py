@@ -78,7 +78,7 @@ def _manifest(
     tuned = {name: backbone.tuned[values[name]] for name in tuned_options(system, values)}
     fingerprints = {**of_task, "system": entry.source}
     if system.fit:
-        fingerprints["training"] = digest([(fold.train, fold.dev) for fold in task.folds().values()])
+        fingerprints["training"] = digest([(fold.train, fold.dev) for fold in entry.folds.values()])
     manifest = Manifest(
         task=task.name,
         system=system.name,

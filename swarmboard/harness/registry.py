@@ -114,7 +114,7 @@ def _named(kind: str, built_in: dict[str, str], name: str, fits: Callable[[objec
     if name.lower() in built_in:
         return resolve_name(built_in[name.lower()])
     if name.lower() not in (added := installed(kind)):
-        raise BadInput(f"{unknown(kind, name, built_in | added)} Or give the path of a file.")
+        raise BadInput(f"{unknown(kind, name, built_in | added)} Or give a file, as in {name}.py.")
     with blamed_on(f"The installed {kind} {name} cannot be imported", BadInput):
         found = resolve_name(added[name.lower()])
     if not fits(found):

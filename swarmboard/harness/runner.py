@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -90,7 +91,7 @@ class Runner:
 
     async def _unit(self, work: Work, seed: int, fold: int, group: asyncio.TaskGroup) -> None:
         job = work.job
-        arguments = options.arguments(job.system.solve, job.options)
+        arguments = options.bound(job.system.solve, job.options)
         if job.system.fit:
             try:
                 trial = partial(self._trial, work)
@@ -99,8 +100,9 @@ class Runner:
                 self.unanswered = error
                 return
             arguments[unfilled(job.system.solve)[0]] = trained
-        solver = partial(job.system.solve, **arguments)
         for problem in work.items(seed, fold):
+            own = {name: deepcopy(value) for name, value in arguments.items() if isinstance(value, list | dict)}
+            solver = partial(job.system.solve, **arguments | own)  # no item sees what another did to an option
             await self._open_items.acquire()  # items are admitted lazily, so memory does not grow with the data
             group.create_task(self._item(work, solver, problem, seed, fold))
 

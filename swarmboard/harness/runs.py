@@ -62,9 +62,16 @@ class Manifest(BaseModel):
     environment: dict[str, str]
     versions: dict[str, str]
     started: str
+    """Or asked for again, after another version of its row."""
     scope: Scope
     earlier_scopes: list[Scope] = []
     """Those that were finished before `scope` was asked for. Their results stand until a larger one is complete."""
+
+    @property
+    def row(self) -> str:
+        """Equal for the runs of one configuration on one task and model, whatever their code."""
+        roles = {name: role.model for name, role in self.roles.items()}
+        return json.dumps((self.system, self.options, self.task_options, self.request, roles), sort_keys=True)
 
     @property
     def is_scripted(self) -> bool:

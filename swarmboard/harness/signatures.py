@@ -7,6 +7,7 @@ from typing import Any, get_args, overload
 from swarmboard.harness.contracts import System
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.models.handle import Model
+from swarmboard.harness.sources import as_imported
 
 Solve = Callable[..., Coroutine[Any, Any, str]]
 Fit = Callable[..., Awaitable[Any]]
@@ -22,7 +23,7 @@ def system(
     """Make a system of `async def solve(problem, model, ...) -> str`, named after it."""
 
     def decorate(solve: Solve) -> System:
-        return System((name or solve.__name__).lower(), solve, fit)
+        return System((name or solve.__name__).lower(), solve, fit, sources=(as_imported(solve, fit),))
 
     return decorate(solve) if solve else decorate
 

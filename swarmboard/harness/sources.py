@@ -1,87 +1,103 @@
 """The fingerprint of a system's or task's code, which holds its prompts too."""
 
-import ast
 import inspect
 import marshal
+import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from swarmboard.harness import search
+from swarmboard.harness.contracts import System
 from swarmboard.harness.hashing import digest, is_plain
+from swarmboard.harness.local_modules import PACKAGE, is_library, local_files
 
-HARNESS = Path(__file__).resolve().parent
-PACKAGE = HARNESS.parent
+Code = FunctionType | type | ModuleType
+UNCHANGING = (str, int, float, tuple, frozenset, re.Pattern, partial, System, FunctionType, type)
 
 
 def source_digest(*definitions: Any) -> str:
-    """Of these files, or those that hold these functions and classes, and of the local modules that they import.
-    A text counts as it is.
-
-    The harness is left out, apart from its default prompts: it decides how a run goes, not what is answered.
-    """
-    files: set[Path] = set()
-    texts = [_read(Path(search.__file__))]
-    pending, seen = list(filter(None, definitions)), set()
-    while pending:
-        definition = pending.pop()
-        if id(definition) in seen:
-            continue
-        seen.add(id(definition))
-        if isinstance(definition, str):
-            texts.append(definition)
-            continue
-        if isinstance(definition, partial):
-            pending.append(definition.func)
-            texts += [digest(name, value) for name, value in definition.keywords.items() if is_plain(value)]
-            continue
-        if path := _file_of(definition):
-            files |= local_files(path)
-        else:
-            texts.append(_typed_source(definition))
-        for name, value in _used(definition, with_globals=not path):
-            if is_plain(value) and (not path or isinstance(value, str | int | float | tuple)):
-                texts.append(digest(name, value))
-            elif not is_plain(value) and _is_own(value, definition):
-                pending.append(value)
-    return digest(sorted([*texts, *map(_read, files)]))
+    """Of these functions, classes and Python files, of what they use, and of the default prompts."""
+    walk = _Walk()
+    inner = (getattr(each, "func", each) for each in definitions)  # these count even if they are installed
+    described = [walk.code(each) for each in inner if isinstance(each, Code | Path)]
+    described += [getattr(each, "__qualname__", None) for each in definitions]
+    described += [walk.value(each) for each in definitions if not isinstance(each, Path)]
+    return digest(described, sorted(map(_read, {Path(search.__file__), *walk.files})))
 
 
-def local_files(path: Path) -> set[Path]:
-    """The file, and the modules beside it or in its package that it imports, directly or not."""
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
-    # Within a package, only that package is local: its neighbours are whatever else is installed.
-    local = root if path.parent == root else root / path.relative_to(root).parts[0]
-    ours = path.is_relative_to(PACKAGE)
-    found, pending = set(), [path]
-    while pending:
-        file = pending.pop()
-        if file not in found and file.is_relative_to(local) and not file.is_relative_to(HARNESS if ours else PACKAGE):
-            found.add(file)
-            if file != PACKAGE / "__init__.py":
-                pending += _imported(file, [root] if ours else [root, path.parent])
-    return found - {PACKAGE / "__init__.py"}
+def as_imported(*functions: Any) -> str:
+    """For a decorator to keep among `sources`, so that old code never runs under an edited file's fingerprint."""
+    paths = filter(None, (_file_of(getattr(each, "func", each)) for each in functions))
+    return digest(sorted(map(_read, {file for path in paths for file in local_files(path)})))
 
 
-def _imported(path: Path, roots: list[Path]) -> Iterator[Path]:
-    nodes: list[ast.AST] = []
-    with suppress(SyntaxError):  # importing the file reports it
-        nodes = list(ast.walk(ast.parse(path.read_bytes())))
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            bases, modules = roots, [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            bases = [path.parents[node.level - 1]] if node.level else roots
-            modules = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-        else:
-            continue
-        for parts in (module.split(".") for module in modules):
-            for stem in (base.joinpath(*parts[: end + 1]) for base in bases for end in range(len(parts))):
-                yield from (file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file())
+class _Walk:
+    """Code in a file counts by that file. What was typed into a notebook counts by its bytecode and its globals."""
+
+    def __init__(self) -> None:
+        self.files: set[Path] = set()
+        self._seen: dict[int, object] = {}
+
+    def code(self, code: Code | Path) -> Any:
+        if id(code) in self._seen:
+            return None
+        self._seen[id(code)] = code
+        if path := _file_of(code):
+            self.files |= local_files(path)
+        if isinstance(code, type):
+            members = {} if path else {name: each for name, each in vars(code).items() if name != "__firstlineno__"}
+            return self.value([members, code.__bases__])
+        if not isinstance(code, FunctionType):
+            return None
+        closed_over = dict(zip(code.__code__.co_freevars, _cells(code), strict=True))
+        if path:  # what can change there is more often a log or a client than a setting
+            return self.value({name: each for name, each in closed_over.items() if isinstance(each, UNCHANGING)})
+        used = {name: code.__globals__[name] for name in _names(code.__code__) if name in code.__globals__}
+        bytecode = marshal.dumps(_placeless(code.__code__), 2).hex()
+        return [bytecode, self.value([closed_over, used, code.__defaults__, code.__kwdefaults__])]
+
+    def value(self, value: Any) -> Any:
+        if is_plain(value):
+            return value
+        if isinstance(value, Code):
+            return self.code(value) if _is_own(value) else None
+        if id(value) in self._seen:
+            return None
+        self._seen[id(value)] = value
+        match value:
+            case Mapping():
+                return [self.value([key, value[key]]) for key in sorted(value, key=repr)]
+            case set() | frozenset():
+                return sorted(digest(self.value(each)) for each in value)
+            case list() | tuple():
+                return list(map(self.value, value))
+            case re.Pattern():
+                return [repr(value.pattern), value.flags]
+            case partial():
+                return self.value([value.func, value.args, value.keywords])
+            case MethodType() | staticmethod() | classmethod():
+                return self.value([value.__func__, getattr(value, "__self__", None)])
+            case property():
+                return self.value(value.fget)
+        if isinstance(value, System) or (_is_own(type(value)) and not _is_ours(type(value))):
+            return self.value([type(value), getattr(value, "__dict__", None)])
+        return self.value(getattr(value, "__wrapped__", None)) if callable(value) else None
+
+
+def _is_ours(code: Code) -> bool:
+    return getattr(code, "__module__", "").startswith(f"{PACKAGE.name}.")
+
+
+def _is_own(code: Code) -> bool:
+    """Whether it is the user's or ours, and no library's."""
+    if path := _file_of(code):
+        return not is_library(path) or _is_ours(code)
+    return isinstance(code, FunctionType) or getattr(code, "__module__", "") == "__main__"
 
 
 def _read(path: Path) -> str:
@@ -89,18 +105,21 @@ def _read(path: Path) -> str:
         return file.read()
 
 
-def _file_of(definition: Any) -> Path | None:
+def _file_of(code: Any) -> Path | None:
     """None for what was typed into a notebook or prompt."""
     with suppress(TypeError, OSError):
-        path = definition if isinstance(definition, Path) else Path(inspect.getfile(definition))
-        return path.resolve() if path.is_file() else None
+        path = code if isinstance(code, Path) else Path(inspect.getfile(code))
+        is_launcher = getattr(code, "__module__", "") == "__main__" and is_library(path)  # of the prompt or notebook
+        return path.resolve() if path.is_file() and not is_launcher else None
     return None
 
 
-def _typed_source(definition: Any) -> str:
-    if isinstance(definition, FunctionType):
-        return marshal.dumps(_placeless(definition.__code__), 2).hex()
-    return str(definition.__qualname__)
+def _cells(function: FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # not assigned yet
+            yield None
 
 
 def _placeless(code: CodeType) -> CodeType:
@@ -109,26 +128,5 @@ def _placeless(code: CodeType) -> CodeType:
     return code.replace(co_filename="", co_firstlineno=1, co_linetable=b"", co_consts=constants)
 
 
-def _used(definition: Any, *, with_globals: bool) -> Iterator[tuple[str, Any]]:
-    """What a function closes over. Where no file holds them, also its globals, or a class's members and bases."""
-    if isinstance(definition, FunctionType):
-        yield from inspect.getclosurevars(definition).nonlocals.items()
-        names = _names(definition.__code__) if with_globals else set()
-        yield from ((name, value) for name, value in definition.__globals__.items() if name in names)
-    elif isinstance(definition, type):
-        yield from ((base.__name__, base) for base in definition.__bases__)
-        members = vars(definition).items() if with_globals else ()
-        yield from ((name, getattr(value, "fget", value)) for name, value in members if name != "__firstlineno__")
-
-
 def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
-
-
-def _is_own(value: object, user: object) -> bool:
-    """Whether it is code of the user's, or ours, and not of a library."""
-    if not isinstance(value, FunctionType | type):
-        return False
-    path = _file_of(value)
-    installed = path is None or ("site-packages" in path.parts or path.is_relative_to(Path(ast.__file__).parent))
-    return value.__module__ == user.__module__ or not installed or bool(path and path.is_relative_to(PACKAGE))

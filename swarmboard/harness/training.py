@@ -1,7 +1,8 @@
 """Running a system's `fit` for one seed and fold, and reading its artifact back."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic import TypeAdapter
 from swarmboard.harness import options
 from swarmboard.harness.attempt import Attempt
 from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
-from swarmboard.harness.errors import blamed_on
+from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.workbench import Workbench
@@ -36,7 +37,8 @@ class MeteredTraining:
     _stage: Stage
     cost: Cost = field(default_factory=Cost)
 
-    async def trials(self, attempts: Sequence[tuple[Solver, Problem]]) -> list[Trial]:
+    async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
+        attempts = list(attempts)
         allowed = {problem.id for problem in (*self.train, *self.dev)}
         if foreign := [problem.id for _, problem in attempts if problem.id not in allowed]:
             raise ValueError(f"Item {foreign[0]} is not in the train or dev split.")
@@ -65,17 +67,19 @@ async def train_if_missing(
     fit = job.system.fit
     assert fit is not None
     annotation = inspect.signature(fit, eval_str=True).return_annotation
-    schema: TypeAdapter[Any] = TypeAdapter(Any if annotation is inspect.Signature.empty else annotation)
+    with blamed_on(f"What {job.system.name}'s fit returns cannot be saved as JSON", BadInput):
+        schema: TypeAdapter[Any] = TypeAdapter(Any if annotation is inspect.Signature.empty else annotation)
     weights = folder.weights(seed, fold)
     record = folder.usable_training(seed, fold)
     if record is None:
-        split = job.task.folds()[fold]
+        split = job.folds[fold]
         train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))
         tally.training[weights.name] = stage = Stage()
         training = MeteredTraining(train, dev, seed, weights, workbench, attempt, tally, stage)
         weights.mkdir(exist_ok=True)
         with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
-            artifact = schema.dump_python(await fit(training, **options.arguments(fit, job.options)), mode="json")
+            artifact = schema.dump_python(await fit(training, **options.bound(fit, deepcopy(job.options))), mode="json")
+            schema.validate_python(artifact)  # as it will be read back
         files = sorted(file.name for file in weights.iterdir())
         record = TrainingRecord(seed=seed, fold=fold, cost=training.cost, weights=files, artifact=artifact)
         folder.add_training(record)

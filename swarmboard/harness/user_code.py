@@ -12,7 +12,7 @@ from typing import Any
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.files import read_text
 from swarmboard.harness.hashing import digest
-from swarmboard.harness.sources import local_files
+from swarmboard.harness.local_modules import local_files
 
 SOURCE_LIMIT_MB = 16
 
@@ -36,10 +36,14 @@ def _as_script(path: Path) -> Iterator[None]:
     """Lets the file import its neighbours, and reads those afresh: the code that runs must be the code that is
     fingerprinted, also in a notebook that has imported an older version.
     """
-    folder, beside = str(path.parent), (file for file in local_files(path) if file.is_relative_to(path.parent))
-    neighbours = {file.relative_to(folder).parts[0].removesuffix(".py") for file in beside if file != path}
-    for name in [name for name in sys.modules if name.partition(".")[0] in neighbours - sys.stdlib_module_names]:
-        del sys.modules[name]
+    folder, files = str(path.parent), local_files(path) - {path}
+    beside = {file.relative_to(folder).parts[0].removesuffix(".py") for file in files if file.is_relative_to(folder)}
+    beside -= sys.stdlib_module_names  # by name too: another system's folder may have a module of the same
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in beside or (
+            name != "__main__" and Path(getattr(module, "__dict__", {}).get("__file__") or "") in files
+        ):
+            del sys.modules[name]
     importlib.invalidate_caches()
     sys.path.insert(0, folder)
     no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it is dated to the second only

@@ -43,8 +43,7 @@ def make_board(runs: Iterable[Run]) -> Board:
         manifest = row.run.manifest
         shared = manifest.model, sorted(manifest.scope.items), manifest.fingerprints["data"], manifest.grader_version
         table = tables[manifest.backbone, manifest.task, manifest.split, _key(shared)]
-        roles = {name: role.model for name, role in manifest.roles.items()}
-        table[_key((manifest.system, manifest.options, manifest.task_options, manifest.request, roles))] = row
+        table[manifest.row] = row
     return Board(
         tables=[_ranked(tables[key].values()) for key in sorted(tables)],
         incomplete=sorted((row for row in rows if not row.summary.complete), key=lambda row: row.run.folder),

@@ -38,7 +38,9 @@ def _section(rows: Sequence[Row], groups: bool) -> list[str]:
     shared = {name: value for name, value in first.items() if all(_options(r).get(name) == value for r in rows)}
     own = [{name: value for name, value in _options(row).items() if name not in shared} for row in rows]
     labels = _labels(rows, own)
-    backbone = manifest.backbone + (f" ({manifest.model['tag']})" if manifest.model.get("tag") else "")
+    backbone = manifest.backbone + (
+        "" if (tag := manifest.model.get("tag")) in (None, manifest.backbone.lower()) else f" ({tag})"
+    )
     about = f"{items} {manifest.split} item(s); {manifest.engine}" + (f"; {_listed(shared)}" if shared else "")
     parts = [
         _escape(f"{manifest.task} on {backbone}", prefix="## "),

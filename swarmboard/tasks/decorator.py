@@ -6,6 +6,7 @@ from functools import partial, wraps
 from typing import Any, overload
 
 from swarmboard.harness.errors import BadInput
+from swarmboard.harness.sources import as_imported
 from swarmboard.tasks.free_text import FORM, Question, Verbatim
 from swarmboard.tasks.own import Task, settled
 from swarmboard.tasks.rows import Entry, check_columns, checked_rows, column
@@ -38,14 +39,15 @@ def task(function: Rows | None = None, /, *, name: str = "", score: Scorer | Non
         self.labels = {row.id: row.answer for row in rows}
         self.splits = {row.id: row.split for row in rows if row.split}
 
-    members: dict[str, Any] = {"name": name, "__init__": load, "sources": (function, problem)}
+    members: dict[str, Any] = {"name": name, "__init__": load, "grader_version": int(not score)}
+    members["sources"] = (function, problem, as_imported(function))
     if score:
 
         async def judge(self: Task, item: str, answer: str) -> dict[str, float]:
             return {"score": await settled(score(answer, self.labels[item]))}
 
         code = score if inspect.isroutine(score) or isinstance(score, partial) else type(score)
-        members |= {"judge": judge, "sources": (function, problem, code)}
+        members |= {"judge": judge, "sources": (*members["sources"], code)}
     return type(function.__name__, (Task,), members | {"__module__": __name__, "__doc__": function.__doc__})
 
 

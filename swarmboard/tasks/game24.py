@@ -93,7 +93,9 @@ class Game24Problem(Problem):
             return Check(0, f"The expression must use each of {self.question} exactly once.")
         if self.check_target and value_of(expression) != TARGET:
             return Check(0.5, "The expression uses each number once, but does not equal 24.")
-        return Check(1, "The expression uses each number once.")
+        # Told only that the check passed, a judging model takes the expression to be right.
+        result = "and equals 24" if self.check_target else "but whether it equals 24 was not checked"
+        return Check(1, f"The expression uses each number once, {result}.")
 
     def key(self, state: State) -> Hashable:
         return self.answer(state.reply) if state.reply else self._left(state)

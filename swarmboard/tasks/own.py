@@ -9,7 +9,8 @@ from typing import Any
 from swarmboard.harness import contracts
 from swarmboard.harness.contracts import Fold, Grade, Problem
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.hashing import is_plain
+from swarmboard.harness.hashing import derive_seed, is_plain
+from swarmboard.harness.sources import source_digest
 from swarmboard.tasks.equality import agree, canonical
 from swarmboard.tasks.free_text import Question
 from swarmboard.tasks.hash_splits import hash_fold
@@ -22,6 +23,7 @@ class _CheckedWhenMade(ABCMeta):
     def __call__(cls, *arguments: Any, **options: Any) -> Any:
         task = super().__call__(*arguments, **options)
         _check_data(task)
+        task.grader_version = task.grader_version or derive_seed(source_digest(cls, *task.sources))
         return task
 
     @property
@@ -35,6 +37,8 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
 
     splits: Mapping[str, str] = {}
     """The split (train, dev or test) by id, for items that are not to be split by hash."""
+    grader_version = 0
+    """Unless a subclass declares one, it follows from the code, so that an edited grader's scores stand apart."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -96,7 +100,7 @@ def _fault(task: Task, item: Any, problem: object) -> str | None:
         return f"its problem has the id {problem.id!r}"
     if item not in task.labels:
         return "its label is missing"
-    if isinstance(label, set | frozenset) or (not is_plain(label) and " at 0x" in repr(label)):
+    if not is_plain(label) and " at 0x" in repr(label):
         return "its label prints differently in each process, so no run could resume. Use text, numbers, lists or dicts"
     if task.splits.get(item, "test") not in ("train", "dev", "test"):
         return f"the split {task.splits[item]!r} is not train, dev or test"

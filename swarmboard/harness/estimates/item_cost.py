@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean, stdev
 from typing import Any
@@ -44,7 +46,7 @@ class ItemCost:
 def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
     """With its basis. Only a dry run rehearses, since a system's code may do more than call the model."""
     system, [problem, *_] = entry.system, _typical(entry)
-    fold = entry.task.folds()[next(iter(entry.items.values()))]
+    fold = entry.folds[next(iter(entry.items.values()))]
     if system.effort:
         return system.effort(problem, entry.options, fold), "formula"
     if rehearse and not system.fit and (effort := _rehearsed(entry, problem)):
@@ -112,14 +114,19 @@ def _unknown(fold: Fold) -> Effort:
 
 def _rehearsed(entry: Entry, problem: Problem) -> Effort | None:
     """Counts the calls on two stand-ins: one whose replies agree, and one whose replies all differ."""
+    hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
     try:
         rehearsals = [to_completion(_rehearse(entry, problem, agreeing=agreeing)) for agreeing in (True, False)]
     except Exception:  # it may well be unable to use such replies
         return None
+    finally:
+        sys.breakpointhook = hook
     fewer, more = sorted(map(len, rehearsals))
     prompts = [prompt for asked in rehearsals for prompt in asked]
     quoted = fmean([prompt.count(MARK) for prompt in prompts] or [0])
-    return Effort((fewer, more), quoted=quoted, greedy=all(prompt.seed is None for prompt in prompts))
+    effort = Effort((fewer, more), quoted=quoted, greedy=all(prompt.seed is None for prompt in prompts))
+    low, high = (fmean([min(end, prompt.max_tokens) for prompt in prompts] or [0]) for end in effort.reply_tokens)
+    return replace(effort, reply_tokens=(low, high))
 
 
 async def _rehearse(entry: Entry, problem: Problem, *, agreeing: bool) -> list[Asked]:
@@ -130,6 +137,6 @@ async def _rehearse(entry: Entry, problem: Problem, *, agreeing: bool) -> list[A
         return f"{MARK}\n```python\nreturn {number}\n```\nAnswer: ({'ABCD'[number % 4]}) {number}"
 
     solve, model = entry.system.solve, ScriptedModel(reply)
-    arguments = options.arguments(solve, entry.options) | dict.fromkeys(roles(solve), model)
+    arguments = options.bound(solve, deepcopy(entry.options)) | dict.fromkeys(roles(solve), model)
     await asyncio.wait_for(solve(problem, model, **arguments), REHEARSAL_SECONDS)
     return model.prompts

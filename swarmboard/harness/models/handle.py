@@ -10,6 +10,7 @@ from types import GeneratorType
 from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from swarmboard.harness.errors import Failure, Overflow
 from swarmboard.harness.hashing import derive_seed, digest
@@ -57,7 +58,7 @@ class Model:
         schema: Mapping[str, Any] | type[BaseModel] | None = None,
     ) -> Reply:
         """One completion; with `schema`, JSON of that shape. Raises `Overflow` if the prompt exceeds the context."""
-        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else [dict(m) for m in prompt]
+        messages = _as_messages(prompt)
         if system:
             messages.insert(0, {"role": "system", "content": system})
         stops = (stop,) if isinstance(stop, str) else tuple(stop or ())
@@ -107,7 +108,7 @@ class Model:
 
     def note(self, **values: str | float | bool | None) -> None:
         """Add columns to this item's record."""
-        self._meter.notes.update(values)
+        self._meter.notes |= to_jsonable_python(values, fallback=lambda each: getattr(each, "tolist", each.__str__)())
 
     def compare(self, solvers: Sequence[Callable[..., Awaitable[str]]], picked: int) -> None:
         """Say that this item goes to one of several solvers, listed best on dev first.
@@ -138,3 +139,12 @@ class Model:
         draw = digest(path, vars(request))
         meter.draws[draw] += 1
         return replace(request, seed=derive_seed(meter.seed, meter.task, meter.item, draw, meter.draws[draw]))
+
+
+def _as_messages(prompt: Prompt) -> list[dict[str, str]]:
+    """Copies, since a system goes on to change its history."""
+    if isinstance(prompt, str):
+        return [{"role": "user", "content": prompt}]
+    if not prompt or not all(isinstance(each, Mapping) and {"role", "content"} <= each.keys() for each in prompt):
+        raise TypeError('A prompt is text, or a list of messages such as {"role": "user", "content": "..."}.')
+    return [dict(each) for each in prompt]

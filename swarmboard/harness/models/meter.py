@@ -102,7 +102,7 @@ class Meter:
         return sum(call.completion.completion_tokens for call in self.calls)
 
     def repeats_greedy(self) -> bool:
-        greedy = [(call.role, call.request.messages) for call in self.calls if call.request.seed is None]
+        greedy = [(call.role, call.request) for call in self.calls if call.request.seed is None]
         return len(greedy) > 1 and len(set(map(str, greedy))) < len(greedy)
 
     def ended_in(self, finish: str) -> int:

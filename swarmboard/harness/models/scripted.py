@@ -17,6 +17,7 @@ class Asked(str):
     messages: Sequence[Message]
     temperature: float
     seed: int | None
+    max_tokens: int
 
 
 Script = str | Sequence[str] | Mapping[str, str] | Callable[[Asked], str]
@@ -34,6 +35,7 @@ class ScriptedEngine:
     async def complete(self, request: Request) -> Completion:
         self.prompts.append(asked := Asked("\n\n".join(message["content"] for message in request.messages)))
         asked.messages, asked.temperature, asked.seed = request.messages, request.temperature, request.seed
+        asked.max_tokens = request.max_tokens
         try:
             reply = self._reply(asked)
         except Overflow:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -79,9 +80,16 @@ def functions_of(chain: Chain) -> list[TextNode]:
     if isinstance(chain, str):
         return []
     functions: list[Any] = list(chain) if isinstance(chain, Sequence) else [chain]
-    if not functions or not all(map(inspect.iscoroutinefunction, functions)):
+    if not functions or not all(map(_is_node, functions)):
         raise BadInput("An agent is a list of nodes, each of the form `async def node(problem, model, inputs)`.")
     return functions
+
+
+def _is_node(function: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        inspect.signature(function).bind("problem", "model", "inputs")
+        return inspect.iscoroutinefunction(function)
+    return False
 
 
 def _of_operations(operations: Mapping[str, Operation]) -> Agent:

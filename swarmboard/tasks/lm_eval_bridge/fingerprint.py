@@ -10,7 +10,7 @@ from typing import Any
 import lm_eval
 
 from swarmboard.harness.hashing import digest
-from swarmboard.harness.sources import local_files
+from swarmboard.harness.local_modules import local_files
 
 # These hold paths, and whatever they change shows in the docs.
 LOCATIONS = ("dataset_path", "dataset_kwargs", "metadata")

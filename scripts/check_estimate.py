@@ -1,0 +1,40 @@
+"""Run a suite of one backbone and no sweep, or resume it, and print what it cost beside what was estimated."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tabulate import tabulate
+
+import swarmboard as sb
+from swarmboard.harness.journal import read_journal
+from swarmboard.harness.runs import TAPE
+
+
+def main(suite: str) -> None:
+    with TemporaryDirectory() as empty:  # where no earlier run can inform the estimate
+        estimates = sb.run(suite, dry_run=True, out=empty).set_index(["task", "system"])
+    rows = []
+    for run in sb.run(suite).sort_values(["task", "system"]).to_dict("records"):
+        training, estimate = run["training"], estimates.loc[run["task"], run["system"]]
+        # The tape has each request once: what the run would send alone, with an empty cache.
+        sent = [entry for entry in read_journal(Path(run["folder"], TAPE)) if entry["prompt_tokens"]]
+        found = {
+            "calls": run["records"] * run["calls"] + run["seeds"] * training["calls"],
+            "tokens": run["records"] * run["tokens"]
+            + run["seeds"] * (training["prompt_tokens"] + training["completion_tokens"]),
+            "sent_calls": len(sent),
+            "sent_tokens": sum(entry["prompt_tokens"] + entry["completion_tokens"] for entry in sent),
+        }
+        cells = {name: beside(value, *estimate[name]) for name, value in found.items()}
+        rows.append({"task": run["task"], "system": run["system"], **cells})
+    print(tabulate(rows, "keys", "github"))
+
+
+def beside(value: float, low: float, high: float) -> str:
+    value, low, high = round(value), round(low), round(high)
+    return f"{value:,} {'in' if low <= value <= high else '**outside**'} {low:,}-{high:,}"
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
