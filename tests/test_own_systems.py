@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from functools import partial
@@ -43,6 +44,14 @@ def command(server, system, *more):
 
 def test_the_examples_are_short():
     assert all(len(path.read_text().splitlines()) < 40 for path in EXAMPLES.glob("*.*"))
+
+
+def test_the_manuals_examples_work(run):
+    pages = (EXAMPLES.parent / page for page in ("README.md", "docs/own-system.md"))
+    blocks = [block for page in pages for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
+    Path("manual.py").write_text("\n".join([*blocks, "test_it_answers_after_a_draft()"]))
+    board = run(system="manual.py", limit=1, set={"steps": 1, "dev_items": 1, "selector": "none"})
+    assert dict(board[["system", "median"]].values) == dict.fromkeys(["best_of", "second_look", "tuned", "mine"], 1)
 
 
 def test_a_file_runs_beside_the_baselines_with_a_sweep(server):

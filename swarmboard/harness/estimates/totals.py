@@ -20,7 +20,7 @@ SENT_OF_REPEATS = (0.6, 1.0)
 BYTES_PER_CALL, BYTES_PER_REPLY_TOKEN = (150, 450), (3, 8)
 """In the tape and the cache together."""
 BYTES_PER_TRACED_TOKEN, BYTES_PER_RECORD, BYTES_PER_RUN = (0.2, 2), (300, 1000), (2000, 20_000)
-LORA_BYTES = 1800
+LORA_BYTES = (1500, 3200)
 """Times the root of a model's parameters, at rank 16."""
 TUNING_PASSES = 3
 """Fine-tuning on a token takes about as long as reading three."""
@@ -107,15 +107,14 @@ def _figures(
     models = [settings.about(name) for name in {backbone, *entry.role_models(settings, backbone).values()}]
     never_greedy = settings.request.get("temperature", max(preset_for(m.model).temperature for m in models))
     fewest_seeds = 1 if not never_greedy and (effort.greedy or entry.system.repeats) else seeds
-    sent = guess((fewest_seeds, fewest_seeds if effort.greedy else seeds), "sharing") * calls
-    sent *= firsts * (guess(SENT_OF_REPEATS, "sharing") if entry.system.repeats else 1) + further * guess(
-        SENT_AGAIN, "sharing"
-    )
+    sending_seeds = guess((fewest_seeds, fewest_seeds if effort.greedy else seeds), "sharing")
+    first_share = guess(SENT_OF_REPEATS, "sharing") if entry.system.repeats else 1
+    sent = sending_seeds * calls * (firsts * first_share + further * guess(SENT_AGAIN, "sharing"))
 
     disk = sent * (guess(BYTES_PER_CALL, "bytes") + reply * guess(BYTES_PER_REPLY_TOKEN, "bytes"))
     traced = calls * (prompt + reply) * guess(BYTES_PER_TRACED_TOKEN, "bytes")
     disk += seeds * tests * (guess(BYTES_PER_RECORD, "bytes") + traced) + guess(BYTES_PER_RUN, "bytes")
-    disk += seeds * folds * _weights_bytes(entry, settings, backbone)
+    disk += seeds * folds * _lora_scale(entry, settings, backbone) * guess(LORA_BYTES, "bytes")
 
     tuning = seeds * folds * effort.tuning_sequences * TUNING_PASSES * prompt
     bills = [sent * (prompt * m.price[0] + reply * m.price[1]) / 1e6 for m in models if m.price]
@@ -137,12 +136,12 @@ def _figures(
     }
 
 
-def _weights_bytes(entry: Entry, settings: Settings, backbone: object) -> float:
+def _lora_scale(entry: Entry, settings: Settings, backbone: object) -> float:
     about = settings.about(backbone)
     automatic = SMALL_MODEL if about.base_url else about.model
     names = (entry.options[option] for option in tuned_options(entry.system, entry.options))
     sizes = (preset_for(automatic if name == "auto" else name).parameters or 8e9 for name in names)
-    return float(sum(LORA_BYTES * size**0.5 for size in sizes) * entry.options.get("lora_rank", 16) / 16)
+    return float(sum(size**0.5 for size in sizes) * entry.options.get("lora_rank", 16) / 16)
 
 
 def _sum(spans: Iterable[Span | None]) -> Span | None:
