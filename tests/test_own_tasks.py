@@ -392,3 +392,22 @@ def test_a_set_in_a_label_has_one_digest_in_every_process():
         subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": n}) for n in "12"
     }
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize(
+    ("item", "reply", "right"),
+    [
+        ("peru", "The capital of Peru is Lima.", True),
+        ("peru", "It is Lima.", True),
+        ("peru", "The capital of Peru is not Lima.", False),
+        ("peru", "The capital of Chile is Lima.", False),
+        ("peru", "The capital of Peru is Cusco or Lima.", False),
+        ("legs", "Three spiders have 24 legs.", True),
+        ("frost", "The temperature is -5 degrees.", True),
+        ("frost", "The temperature is 5.", False),
+        ("classes", 'The language that began as "C with Classes" is C++.', True),
+    ],
+)
+def test_a_sentence_that_restates_the_question_counts_by_its_end(item, reply, right):
+    questions = find_task(str(Path(__file__).parents[1] / "examples/questions.csv"))()
+    assert asyncio.run(questions.grade(item, reply)).score == right

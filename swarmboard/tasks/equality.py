@@ -38,6 +38,9 @@ NO_UNIT = re.compile(
 # As in "x=5" and "2+3=5"
 WORKING = re.compile(r"^(?:[a-z]|[-+*/^x\u00d7\u00f7()\d .,]++)=(?=-?\d)")
 OPTION = re.compile(r"\(?([a-z])\)(?!or\b|and\b)[^()]*")
+# As in "the capital of peru is lima", where the subject only restates the question
+SENTENCE = re.compile(r"(.{1,300})\b(?:is|are|was|were|has|have|equals)\b ?(.+)")
+SMALL_WORDS = {"the", "a", "an", "of", "in", "it", "that", "there", "they"}
 DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
@@ -72,14 +75,20 @@ def number_and_unit(answer: str) -> tuple[str, str]:
     return (match[1], match[2]) if match and not NO_UNIT.search(match[2]) else (answer, "")
 
 
-def agree(answer: str, label: str) -> bool:
+def agree(answer: str, label: str, question: str = "") -> bool:
     """Of canonical forms. Either side may leave out a unit, but "5 km" is not "5 miles"."""
     readings = {answer, canonical(WORKING.sub("", answer))}
+    if (sentence := SENTENCE.fullmatch(answer)) and _words(sentence[1]) <= _words(question) | SMALL_WORDS:
+        readings.add(canonical(sentence[2]))
     if option := OPTION.fullmatch(answer):
         readings.add(option[1])
     if DECIMAL_COMMA.fullmatch(answer):
         readings.add(canonical(answer.replace(",", ".")))
     return any(label in (each, _bare(each)) or each == _bare(label) for each in readings)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _bare(answer: str) -> str:

@@ -53,7 +53,7 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
     async def judge(self, item: str, answer: Any) -> dict[str, float]:
         label = self.labels[item]
         if isinstance(self.problems[item], Question) and isinstance(answer, str):
-            return {"score": answer == label or agree(answer, canonical(str(label)))}
+            return {"score": answer == label or agree(answer, canonical(str(label)), self.problems[item].question)}
         return {"score": answer == label}
 
     async def grade(self, item: str, reply: str) -> Grade:
