@@ -408,3 +408,11 @@ def test_own_nodes_mix_with_the_built_in_agents_and_their_arrangement_is_fingerp
     folders = {run(system=sb.gptswarm("own", each), set=options, limit=1)["folder"][0] for each in arrangements}
     assert len(folders) == 2
     assert all("solver2>G1" in read_json("seed-0-fold-0.json", folder)["artifact"]["edges"] for folder in folders)
+
+
+def test_a_slip_in_a_roles_model_is_pointed_out(run, capsys):
+    settings = {"system": EXAMPLES / "debate.py", "models": {"big": {"price": 1}}, "dry_run": True}
+    run(**settings, model={"judge": "bgi"})
+    assert "nothing uses [models.big]" in capsys.readouterr().err
+    with pytest.raises(sb.BadInput, match="a model's name"):
+        run(**settings, model={"judge": ""})

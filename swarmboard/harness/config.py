@@ -77,7 +77,7 @@ def _request(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _model_name(name: Any) -> Any:
-    if not isinstance(name, str | ScriptedModel):
+    if not name or not isinstance(name, str | ScriptedModel):
         raise ValueError("it should be a model's name")
     return name.lower() if isinstance(name, str) and name.lower() in PRESETS else name
 

@@ -8,7 +8,7 @@ from typing import Any
 from swarmboard.harness import options
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import NO_MODEL, Fold, System, Task, TunedModel
-from swarmboard.harness.errors import BadInput, blamed_on, unknown
+from swarmboard.harness.errors import BadInput, blamed_on, say, unknown
 from swarmboard.harness.registry import SYSTEMS, TASKS, by_name, find_systems, find_tasks
 from swarmboard.harness.signatures import check_signatures, roles
 from swarmboard.harness.sources import source_digest
@@ -86,6 +86,12 @@ def select_to_run(settings: Settings) -> Selection:
     selection = select(settings)
     if not settings.backbone:
         raise BadInput("Name a --backbone: a preset from `bench list`, a Hugging Face id, a folder or a served model.")
+    named = {str(name).lower() for name in (*settings.backbone, *settings.model.values())}
+    tables = set(map(str.lower, settings.models))
+    if tables - named and named - tables:  # as after a slip in a name
+        say(
+            f"Warning: nothing uses [models.{min(tables - named)}], and {', '.join(sorted(named - tables))} has no table."
+        )
     return selection
 
 
