@@ -88,10 +88,8 @@ def select_to_run(settings: Settings) -> Selection:
         raise BadInput("Name a --backbone: a preset from `bench list`, a Hugging Face id, a folder or a served model.")
     named = {str(name).lower() for name in (*settings.backbone, *settings.model.values())}
     tables = set(map(str.lower, settings.models))
-    if tables - named and named - tables:  # as after a slip in a name
-        say(
-            f"Warning: nothing uses [models.{min(tables - named)}], and {', '.join(sorted(named - tables))} has no table."
-        )
+    if (unused := tables - named) and (plain := named - tables):  # as after a slip in a name
+        say(f"Warning: nothing uses [models.{min(unused)}], and {', '.join(sorted(plain))} has no table.")
     return selection
 
 
