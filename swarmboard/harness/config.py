@@ -92,6 +92,7 @@ Names = BeforeValidator(_names)
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Prices = Annotated[tuple[Price, Price], BeforeValidator(_prices)]
 Urls = Annotated[list[Annotated[str, AfterValidator(_url)]], Names]
 ModelName = Annotated[Any, AfterValidator(_model_name)]
 
@@ -106,7 +107,7 @@ class ModelSettings(BaseModel):
     base_url: Urls = []
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
     tag: str | None = None
-    price: Annotated[tuple[Price, Price], BeforeValidator(_prices)] | None = None
+    price: Prices | None = None
     """Of a million input tokens, and of a million output tokens."""
     throughput: Positive | None = None
     """Tokens a second, input and output together."""
@@ -144,7 +145,7 @@ class Settings(BaseModel):
     dry_run: bool = False
     on_error: Annotated[Literal["stop", "zero"], BeforeValidator(_lower)] = "stop"
     max_total_tokens: Count | None = None
-    price: Annotated[tuple[Price, Price], BeforeValidator(_prices)] | None = None
+    price: Prices | None = None
     throughput: Positive | None = None
     _optional: frozenset[str] = frozenset()
 

@@ -26,7 +26,7 @@ from swarmboard.harness.models.store import Store, cache_file
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job
 from swarmboard.harness.progress import Tally, show_progress
-from swarmboard.harness.runs import Record
+from swarmboard.harness.runs import Record, differing
 from swarmboard.harness.signatures import unfilled
 from swarmboard.harness.training import train_if_missing
 
@@ -190,5 +190,5 @@ def _name(job: Job, jobs: Sequence[Job]) -> str:
         for other in jobs
         if (other.system.name, other.task.name) == (job.system.name, job.task.name)
     ]
-    swept = [f"{name}={value}" for name, value in manifest.changed.items() if any(p.get(name) != value for p in peers)]
+    swept = [f"{name}={value}" for name, value in differing(manifest.changed, peers).items()]
     return " ".join([manifest.task, manifest.system, *swept])

@@ -1,7 +1,7 @@
 """The format of a run folder, and its reader. Reports are made from this alone."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -121,6 +121,11 @@ class TrainingRecord(BaseModel):
     weights: list[str]
     """The files under `local/` that solving needs."""
     artifact: Any
+
+
+def differing(options: Mapping[str, Any], peers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Those options that tell a run from the rest of its sweep."""
+    return {name: value for name, value in options.items() if any(peer.get(name) != value for peer in peers)}
 
 
 def training_name(seed: int, fold: int) -> str:

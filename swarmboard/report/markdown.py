@@ -7,6 +7,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from swarmboard.harness.runs import differing
 from swarmboard.report.leaderboard import Board, Row
 
 FILE = "leaderboard.md"
@@ -42,15 +43,11 @@ def _section(rows: Sequence[Row], groups: bool) -> list[str]:
         "" if (tag := manifest.model.get("tag")) in (None, manifest.backbone.lower()) else f" ({tag})"
     )
     about = f"{items} {manifest.split} item(s); {manifest.engine}" + (f"; {_listed(shared)}" if shared else "")
+    oracle = any(row.summary.oracle is not None for row in rows)
     parts = [
         _escape(f"{manifest.task} on {backbone}", prefix="## "),
         _escape(f"{about}."),
-        _table(
-            [
-                _cells(label, row, oracle=any(r.summary.oracle is not None for r in rows))
-                for label, row in zip(labels, rows, strict=True)
-            ]
-        ),
+        _table([_cells(label, row, oracle=oracle) for label, row in zip(labels, rows, strict=True)]),
     ]
     notes = [_notes(label, row, options) for label, row, options in zip(labels, rows, own, strict=True)]
     if any(notes):
@@ -124,8 +121,8 @@ def _labels(rows: Sequence[Row], options: Sequence[dict[str, Any]]) -> list[str]
     labels = []
     for row, own in zip(rows, options, strict=True):
         peers = [other for peer, other in zip(rows, options, strict=True) if peer.summary.system == row.summary.system]
-        differing = {name: value for name, value in own.items() if any(peer.get(name) != value for peer in peers)}
-        labels.append(row.summary.system + (f" ({_listed(differing)})" if differing else ""))
+        swept = differing(own, peers)
+        labels.append(row.summary.system + (f" ({_listed(swept)})" if swept else ""))
     counts = Counter(labels)
     return [
         f"{label} [{row.run.manifest.fingerprint[:10]}]" if counts[label] > 1 else label

@@ -77,12 +77,13 @@ def measured(entry: Entry, backbone: object, settings: Settings) -> ItemCost | N
     def solving(changed: dict[str, Any]) -> str:
         return digest({name: value for name, value in changed.items() if name not in fit_only})
 
+    wanted = solving(entry.changed(settings))
     most: dict[str, Record] = {}
     for path in sorted(runs_folder(settings, entry, backbone).glob(f"*/{MANIFEST}")):
         with suppress(BadInput):  # a damaged run is reported by whatever needs it
             run = Run.open(path.parent)
             same = run.manifest.system == entry.system.name and run.manifest.fingerprints["system"] == entry.source
-            if same and solving(run.manifest.changed) == solving(entry.changed(settings)):
+            if same and solving(run.manifest.changed) == wanted:
                 most = max(most, {record.item: record for record in islice(run.records(), 5000)}, key=len)
     records = [record for record in most.values() if record.calls]
     if len(records) < FEWEST_MEASURED:

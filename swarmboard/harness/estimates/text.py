@@ -7,6 +7,7 @@ from tabulate import tabulate
 from swarmboard.harness.contracts import Span
 from swarmboard.harness.estimates import item_cost, totals
 from swarmboard.harness.estimates.totals import Estimate
+from swarmboard.harness.runs import differing
 
 COUNTS, BYTES = ("", "k", "M", "B"), (" B", " kB", " MB", " GB")
 BASES = {
@@ -44,15 +45,15 @@ def in_brief(found: Estimate) -> str:
 
 
 def in_full(found: Estimate) -> str:
-    spans = [name for name in found.total() if any(getattr(line, name) for line in found.lines)]
-    spans = [name for name in spans if name != "training_tokens"]
+    total = found.total()
+    spans = [name for name in total if name != "training_tokens" and any(getattr(line, name) for line in found.lines)]
     rows = [
         [line.backbone, line.task, _label(found, line), f"{line.items} x {line.seeds}"]
         + [_span(getattr(line, name), name) for name in spans]
         + [line.basis]
         for line in found.lines
     ]
-    rows.append(["Total", "", "", "", *(_span(found.total()[name], name) for name in spans), ""])
+    rows.append(["Total", "", "", "", *(_span(total[name], name) for name in spans), ""])
     headers = [
         "Backbone",
         "Task",
@@ -63,8 +64,8 @@ def in_full(found: Estimate) -> str:
     ]
     bases = [f"{basis}: {text}." for basis, text in BASES.items() if any(line.basis == basis for line in found.lines)]
     advice = [TO_NARROW] if any(line.basis != "measured" for line in found.lines) else []
-    advice += [] if found.total()["money"] else ["--price IN,OUT (per million tokens) gives money."]
-    advice += [] if found.total()["hours"] else ["--throughput TOKENS_PER_SECOND gives hours."]
+    advice += [] if total["money"] else ["--price IN,OUT (per million tokens) gives money."]
+    advice += [] if total["hours"] else ["--throughput TOKENS_PER_SECOND gives hours."]
     notes = "\n".join(textwrap.fill(f"- {note}", 120, subsequent_indent="  ") for note in (*bases, *ASSUMPTIONS))
     table = tabulate(rows, headers, disable_numparse=True)
     return "\n\n".join(filter(None, [table, in_brief(found), f"Assumptions:\n{notes}", " ".join(advice)]))
@@ -75,7 +76,7 @@ def _label(found: Estimate, line: totals.Line) -> str:
     peers = [
         o.options for o in found.lines if (o.backbone, o.task, o.system) == (line.backbone, line.task, line.system)
     ]
-    swept = [f"{name}={value}" for name, value in line.options.items() if any(p.get(name) != value for p in peers)]
+    swept = [f"{name}={value}" for name, value in differing(line.options, peers).items()]
     return " ".join([line.system, *swept])
 
 
