@@ -65,7 +65,7 @@ def estimate(settings: Settings) -> Estimate:
     found = Estimate()
     for part in parts(settings):
         for entry in entries(part, select_to_run(part)):
-            for backbone in part.backbone:
+            for backbone in entry.backbones(part):
                 found.add(entry, backbone, part, rehearse=True)
     return found
 
@@ -81,7 +81,7 @@ def run_all(settings: Settings, spent: Spent) -> Board:
         for part, jobs in plans:
             for job in (job for job in jobs if not Run(job.folder, job.manifest).is_complete()):
                 left.add(job, job.backbone.name, part, rehearse=False)
-        if left.lines:
+        if left.with_model:
             say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
         for part, jobs in plans:
             execute(jobs, Command(part, spent))

@@ -26,7 +26,7 @@ Texts = list[str] | None
 Suite = Annotated[str | None, Argument(help="A TOML file of settings, or a bundled suite's name. Flags override it.")]
 Systems = Annotated[Texts, Option(metavar="NAMES", help="Systems or .py files, between commas; see `bench list`.")]
 Tasks = Annotated[
-    Texts, Option(metavar="NAMES", help="Tasks, .py, .csv or .jsonl files, or lm-eval:NAME. Default: all five.")
+    Texts, Option(metavar="NAMES", help="Tasks, .py, .csv or .jsonl files, or lm-eval:NAME. Default: all of the track.")
 ]
 Backbones = Annotated[Texts, Option(metavar="NAMES", help="Presets, Hugging Face ids, folders or a server's names.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

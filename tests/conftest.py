@@ -73,7 +73,7 @@ def bench(*arguments):
 
 def timeless(results="results"):
     """The records, times apart."""
-    return sb.load(results).drop(columns="seconds").astype(object).fillna("").to_dict("records")
+    return sb.load(results).drop(columns=["seconds", "compute_seconds"]).astype(object).fillna("").to_dict("records")
 
 
 def only(name, results="results"):

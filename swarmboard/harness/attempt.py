@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from swarmboard.harness.contracts import Chosen, Grade, Problem
 from swarmboard.harness.errors import Overflow, SystemCrash, blamed_on, say
@@ -13,6 +14,7 @@ from swarmboard.harness.plan import Job
 from swarmboard.harness.runs import Choice, Cost, Record, Status
 from swarmboard.harness.signatures import roles
 
+T = TypeVar("T")
 AnySolver = Callable[..., Awaitable[str]]
 SAME_OPINION = (
     "Warning: {system} made one greedy request more than once for item {item}. Equal requests at temperature 0 get "
@@ -63,6 +65,22 @@ class Attempter:
         grade = await self._grade(problem, reply)
         return Attempt(reply, grade, "error" if crashed else _status(grade, meter), meter)
 
+    async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem, meter: Meter) -> T:
+        """Ungraded. What `work` raises is the caller's to handle, unless a failure of ours is behind it."""
+        try:
+            try:
+                result = await work(problem, Model(self.lines[""], meter), **self._role_handles(work, meter))
+            except Exception:
+                await meter.settle()
+                if not meter.failure:
+                    raise
+            await meter.settle()
+        finally:
+            meter.abandon()
+        if meter.failure:
+            raise meter.failure
+        return result
+
     async def record(self, attempt: Attempt, problem: Problem, fold: int) -> Record:
         """With what only the report on a test item needs: the oracle's score, and those of the roads not taken."""
         meter, grade = attempt.meter, attempt.grade
@@ -75,6 +93,7 @@ class Attempter:
             **_cost(meter.calls).model_dump(),
             depth=meter.clock.depth,
             seconds=round(meter.clock.seconds, 4),
+            compute_seconds=round(meter.clock.compute_seconds, 4),
             truncated_calls=meter.ended_in("length"),
             fold=fold,
             group=problem.group,
@@ -85,13 +104,18 @@ class Attempter:
             roles={role: _cost([call for call in meter.calls if call.role == role]) for role in self.job.roles},
         )
 
-    async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:
+    def _role_handles(self, solver: Callable[..., object], meter: Meter) -> dict[str, Model]:
+        if not self.job.manifest.uses_model:
+            return {role: Model(self.lines[""], meter, (role,)) for role in roles(solver)}
         wanted = roles(solver) if self.job.roles else []
         if strange := set(wanted) - self.lines.keys():
             raise TypeError(
                 f"A trial asks for the role {min(strange)!r}, which the system's own function must have too."
             )
-        others = {role: Model(self.lines[role], meter, (role,), role) for role in wanted}
+        return {role: Model(self.lines[role], meter, (role,), role) for role in wanted}
+
+    async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:
+        others = self._role_handles(solver, meter)
         try:
             reply = await solver(problem, Model(self.lines[""], meter), **others)
         except Overflow:

@@ -15,14 +15,15 @@ from swarmboard.harness.suites import bundled_suites
 
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:
-    def entry(name: str, about: str | None, *functions: Callable[..., Any] | None) -> dict[str, Any]:
+    def entry(name: str, track: str, about: str | None, *functions: Callable[..., Any] | None) -> dict[str, Any]:
         defaults = {key: option.default for key, option in options.declared(*functions).items()}
-        return {"name": name, "about": (about or "").partition("\n")[0], "options": defaults}
+        return {"name": name, "track": track, "about": (about or "").partition("\n")[0], "options": defaults}
 
     def system_entry(name: str, system: System) -> dict[str, Any]:
         if system.fixed:
-            return {"name": name, "about": "A variant, with these options fixed.", "options": dict(system.fixed)}
-        return entry(name, inspect.getdoc(getattr(system.solve, "func", system.solve)), system.solve, system.fit)
+            return entry(name, system.track, "A variant, with these options fixed.") | {"options": dict(system.fixed)}
+        about = inspect.getdoc(getattr(system.solve, "func", system.solve))
+        return entry(name, system.track, about, system.solve, system.fit)
 
     def each(kind: str, built_in: Mapping[str, str], find: Callable[[str], list[Any]]) -> list[tuple[str, Any]]:
         found = []
@@ -35,7 +36,9 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
 
     return {
         "systems": [system_entry(*found) for found in each("system", registry.SYSTEMS, registry.find_systems)],
-        "tasks": [entry(name, inspect.getdoc(t), t) for name, t in each("task", registry.TASKS, registry.find_tasks)],
+        "tasks": [
+            entry(name, t.track, inspect.getdoc(t), t) for name, t in each("task", registry.TASKS, registry.find_tasks)
+        ],
         "backbones": [
             {"name": name, "model": preset.model, "context": preset.context, "max_tokens": preset.max_tokens}
             for name, preset in PRESETS.items()

@@ -121,7 +121,7 @@ class Settings(BaseModel):
     system: Annotated[list[Any], Names] = []
     """Names or files, or from Python also `System` objects."""
     task: Annotated[list[Any], Names] = []
-    """Names or files, or from Python also `Task` classes. All built-in tasks if empty."""
+    """Names or files, or from Python also `Task` classes. If empty, the built-in ones of the systems' tracks."""
     backbone: Annotated[list[ModelName], Names] = []
     model: Annotated[dict[str, ModelName], BeforeValidator(spelt_alike)] = {}
     """By role."""

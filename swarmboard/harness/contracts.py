@@ -13,9 +13,11 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.runs import Track
 from swarmboard.harness.search import Searchable
 
 Artifact = TypeVar("Artifact")
+Result = TypeVar("Result")
 
 TunedModel = Annotated[str, "a local model that the system fine-tunes"]
 """The type of an option that names such a model. The harness resolves "auto", and reserves memory for it."""
@@ -54,6 +56,7 @@ class Task(ABC):
     """Loads its data when constructed. Keyword parameters of the constructor become `--set` options."""
 
     name: ClassVar[str]
+    track: ClassVar[Track] = "text"
     metrics: tuple[str, ...] = ()
     """What `judge` reports besides "score"."""
     grader_version: int = 1
@@ -128,11 +131,17 @@ class Training(Protocol):
     async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         """Run and grade these together, charging them to the training cost."""
 
+    async def consult(self, work: Callable[..., Awaitable[Result]], problem: Problem) -> Result:
+        """What `work(problem, model, **roles)` returns, ungraded and charged to the training cost.
+
+        The problem may be any but a test item. `Overflow` is the caller's to handle.
+        """
+
     def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
-        """Name the stage and all that is left: trials, in so many rounds one after another, and fine-tuning steps."""
+        """Name the stage and all that is left: trials, in so many rounds one after another, and workbench steps."""
 
     def step_done(self, seconds: float) -> None:
-        """Count a fine-tuning step."""
+        """Count a step on the workbench. Like `report`, it may be called from there."""
 
 
 @dataclass(frozen=True)
@@ -180,6 +189,10 @@ class Effort:
     """Passed through a fine-tuned model, in one training."""
 
 
+def always(options: Mapping[str, Any]) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class System:
     """`solve(problem, model)` returns the reply. With `fit(training)`, it also gets a third argument, `Trained`.
@@ -201,6 +214,12 @@ class System:
     """The options that make it the variant that it is."""
     sources: tuple[Any, ...] = ()
     """Functions or Python files that shape its answers, and that the files of `solve` and `fit` do not import."""
+    track: Track = "text"
+    """It runs on the tasks of this track."""
+    needs_model: Callable[[Mapping[str, Any]], bool] = always
+    """Given the options. If not, it runs once whatever the backbones, and its handles can only note and compute."""
+    ceiling: bool = False
+    """Whether it is a scripted bound on the task, which an embodied board shows outside the ranking."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Coroutine[Any, Any, str]:
         """So that another system, or a test, can call it like the function that it was."""

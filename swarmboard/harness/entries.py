@@ -9,7 +9,8 @@ from swarmboard.harness import options
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import NO_MODEL, Fold, System, Task, TunedModel
 from swarmboard.harness.errors import BadInput, blamed_on, say, unknown
-from swarmboard.harness.registry import SYSTEMS, TASKS, by_name, find_systems, find_tasks
+from swarmboard.harness.registry import SYSTEMS, TASKS, built_in_tasks, by_name, find_systems, find_tasks
+from swarmboard.harness.runs import NO_BACKBONE
 from swarmboard.harness.signatures import check_signatures, roles
 from swarmboard.harness.sources import source_digest
 
@@ -27,6 +28,10 @@ class Selection:
     def to_tune(self) -> list[str]:
         return sorted({values[name] for system, values in self.systems for name in tuned_options(system, values)})
 
+    def those(self, *, with_model: bool) -> "Selection":
+        systems = [(system, values) for system, values in self.systems if _needs_model(system, values) == with_model]
+        return Selection(systems, self.tasks)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -43,25 +48,34 @@ class Entry:
     source: str
     """The fingerprint of the system's code."""
 
+    @property
+    def uses_model(self) -> bool:
+        return _needs_model(self.system, self.options)
+
+    def backbones(self, settings: Settings) -> list[Any]:
+        return settings.backbone if self.uses_model else [NO_BACKBONE]
+
     def role_models(self, settings: Settings, backbone: Any) -> dict[str, Any]:
         """The backbone plays the roles that are given no other model."""
-        return {role: settings.model.get(role.lower(), backbone) for role in roles(self.system.solve)}
+        played = roles(self.system.solve) if self.uses_model else []
+        return {role: settings.model.get(role.lower(), backbone) for role in played}
 
     def changed(self, settings: Settings) -> Options:
         """What differs from the defaults, to tell rows apart by."""
         own = _changed(self.options, system_options(self.system))
+        request = ({"max_tokens": settings.max_tokens} if settings.max_tokens else {}) | settings.request
         return {
             **{name: value for name, value in own.items() if name not in self.system.fixed},
             **_changed(self.task_options, options.declared(type(self.task))),
             **{role: str(name) for role, name in self.role_models(settings, None).items() if name},
-            **({"max_tokens": settings.max_tokens} if settings.max_tokens else {}),
-            **settings.request,
+            **(request if self.uses_model else {}),
         }
 
 
 def select(settings: Settings) -> Selection:
     systems = by_name("system", settings.system, find_systems)
-    tasks = by_name("task", settings.task or TASKS, find_tasks)
+    by_default = built_in_tasks({system.track for system in systems.values()}) if systems else TASKS
+    tasks = by_name("task", settings.task or by_default, find_tasks)
     if both := systems.keys() & tasks.keys():
         raise BadInput(f"A system and a task are both called {both.pop()!r}. Rename one.")
     for system in systems.values():
@@ -84,7 +98,10 @@ def select_to_run(settings: Settings) -> Selection:
     if settings.seed is not None and settings.item is None:
         raise BadInput("--seed goes with --item. For a whole run, --seeds N gives seeds 0 to N-1.")
     selection = select(settings)
-    if not settings.backbone:
+    _check_partners(selection)
+    if not selection.those(with_model=True).systems:
+        return selection
+    if not settings.backbone or NO_BACKBONE in settings.backbone:
         raise BadInput("Name a --backbone: a preset from `bench list`, a Hugging Face id, a folder or a served model.")
     named = {str(name).lower() for name in (*settings.backbone, *settings.model.values())}
     tables = set(map(str.lower, settings.models))
@@ -107,6 +124,8 @@ def entries(settings: Settings, selection: Selection) -> Iterator[Entry]:
             folds = task.folds()
             items = _subset(task, settings) if settings.item is None else _one(task, folds, settings.item)
         for system, values in selection.systems:
+            if system.track != task.track:
+                continue
             if system.fit:
                 _check_training_items(task, folds, system, items, settings)
             yield Entry(task, task_options, folds, system, values, items, seeds, sources[system.name])
@@ -119,6 +138,23 @@ def system_options(system: System) -> dict[str, options.Option]:
 def tuned_options(system: System, values: Options) -> list[str]:
     declared = system_options(system).items()
     return [name for name, option in declared if option.type == TunedModel and values[name] != NO_MODEL]
+
+
+def _needs_model(system: System, values: Options) -> bool:
+    with blamed_on(f"{system.name} cannot say whether it needs a model", BadInput):
+        return bool(system.needs_model(values))
+
+
+def _check_partners(selection: Selection) -> None:
+    systems = {system.name: system.track for system, _ in selection.systems}
+    tasks = {task.name: task.track for task, _ in selection.tasks}
+    for kind, own, partner, others in (("system", systems, "task", tasks), ("task", tasks, "system", systems)):
+        for name, track in own.items():
+            if track not in others.values():
+                raise BadInput(
+                    f"The {kind} {name} is of the {track} track, and no {partner} of this command is. "
+                    f"Leave it out, or add a --{partner} of that track; `bench list` shows them."
+                )
 
 
 def _subset(task: Task, settings: Settings) -> dict[str, int]:

@@ -12,11 +12,11 @@ from typing import Any
 
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Task
-from swarmboard.harness.entries import Entry, entries, select_to_run, tuned_options
+from swarmboard.harness.entries import Entry, Selection, entries, select_to_run, tuned_options
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.hashing import digest
-from swarmboard.harness.models.backbones import Backbone, resolve
-from swarmboard.harness.runs import Manifest, Role, Scope
+from swarmboard.harness.models.backbones import Backbone, no_backbone, resolve
+from swarmboard.harness.runs import NO_BACKBONE, Manifest, Role, Scope
 from swarmboard.harness.signatures import roles
 from swarmboard.harness.sources import source_digest
 
@@ -36,17 +36,14 @@ class Job(Entry):
 
 def make_plan(settings: Settings) -> list[Job]:
     selection = select_to_run(settings)
-    played = {role.lower() for system, _ in selection.systems for role in roles(system.solve)}
-    others = [name for role, name in settings.model.items() if role in played]
-    teams = {}
-    for name in settings.backbone:
-        names = list(dict.fromkeys([name, *others]))
-        teams[name] = dict(zip(names, resolve(names, settings, selection.to_tune), strict=True))
+    teams = _teams(settings, selection.those(with_model=True))
+    teams[NO_BACKBONE] = {NO_BACKBONE: no_backbone(selection.those(with_model=False).to_tune)}
     jobs, of_tasks = {}, {}
     for entry in entries(settings, selection):
         if id(entry.task) not in of_tasks:
             of_tasks[id(entry.task)] = _task_fingerprints(entry.task)
-        for name, team in teams.items():
+        for name in entry.backbones(settings):
+            team = teams[name]
             cast = {role: team[model] for role, model in entry.role_models(settings, name).items()}
             manifest = _manifest(settings, entry, of_tasks[id(entry.task)], team[name], cast)
             folder = runs_folder(settings, entry, name) / _file_name(f"{entry.system.name}-{manifest.fingerprint[:10]}")
@@ -58,6 +55,17 @@ def make_plan(settings: Settings) -> list[Job]:
 
 def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
     return settings.out / _file_name(entry.task.name) / _file_name(str(backbone))
+
+
+def _teams(settings: Settings, selection: Selection) -> dict[Any, dict[Any, Backbone]]:
+    """For each backbone, itself and the models of further roles, by name."""
+    played = {role.lower() for system, _ in selection.systems for role in roles(system.solve)}
+    others = [name for role, name in settings.model.items() if role in played]
+    teams = {}
+    for name in settings.backbone if selection.systems else ():
+        names = list(dict.fromkeys([name, *others]))
+        teams[name] = dict(zip(names, resolve(names, settings, selection.to_tune), strict=True))
+    return teams
 
 
 def _task_fingerprints(task: Task) -> dict[str, str]:
@@ -83,6 +91,8 @@ def _manifest(
         task=task.name,
         system=system.name,
         backbone=backbone.name,
+        track=task.track,
+        ceiling=system.ceiling,
         split=settings.split,
         options=values | {name: chosen for name, (chosen, _) in tuned.items()},
         task_options=entry.task_options,

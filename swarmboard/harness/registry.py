@@ -1,6 +1,6 @@
 """Tasks and systems by name: built in, installed through an entry point, or in a file. Imported when asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from swarmboard.harness.contracts import System, Task
 from swarmboard.harness.errors import BadInput, blamed_on, unknown
+from swarmboard.harness.runs import Track
 from swarmboard.harness.user_code import definitions
 
 T = TypeVar("T", System, type[Task])
@@ -38,6 +39,11 @@ SYSTEMS = {
 }
 LM_EVAL, FROM_LM_EVAL = "lm-eval:", "swarmboard.tasks.lm_eval_bridge:load"
 FROM_QUESTIONS = "swarmboard.tasks.questions:from_file"
+
+
+def built_in_tasks(tracks: Collection[Track]) -> list[str]:
+    """Told by their names, since the embodied ones are slow to import."""
+    return [name for name in TASKS if ("embodied" if name.startswith("thor-") else "text") in tracks]
 
 
 def installed(kind: str) -> dict[str, str]:

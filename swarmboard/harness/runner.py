@@ -95,7 +95,9 @@ class Runner:
         if job.system.fit:
             try:
                 trial = partial(self._trial, work)
-                trained = await train_if_missing(job, seed, fold, work.folder, self._workbench, trial, work.tally)
+                trained = await train_if_missing(
+                    work.attempter, seed, fold, work.folder, self._workbench, trial, work.tally
+                )
             except Unanswered as error:
                 self.unanswered = error
                 return
@@ -110,7 +112,7 @@ class Runner:
         async with self._open_items:
             began = time.monotonic()
             attempt = await work.attempter.attempt(solver, problem, seed)
-            work.tally.attempt_seconds.append(time.monotonic() - began)
+            work.tally.attempted(time.monotonic() - began, attempt.meter)
             return attempt
 
     async def _item(self, work: Work, solver: AnySolver, problem: Problem, seed: int, fold: int) -> None:
@@ -122,7 +124,7 @@ class Runner:
             self.unanswered = error
         else:
             work.folder.add(record, attempt.meter, attempt.reply)
-            work.tally.attempt_seconds.append(time.monotonic() - began)
+            work.tally.attempted(time.monotonic() - began, attempt.meter)
             work.tally.solved(record.score)
             if watcher:
                 watcher.finished(attempt.reply, record)
@@ -153,7 +155,8 @@ def _run_backbone(works: Sequence[Work], cache: Store, command: Command) -> Unan
     jobs, backbone = [work.job for work in works], works[0].job.backbone
     chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
     chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
-    say(f"{backbone.name}: {', '.join([backbone.engine, *sorted(chosen)])}, {len(works)} run(s) to do.")
+    about = f"{backbone.name}: {backbone.engine}" if backbone.open else "No model"
+    say(f"{', '.join([about, *sorted(chosen)])}, {len(works)} run(s) to do.")
     models = {digest(model.identity): model for job in jobs for model in (job.backbone, *job.roles.values())}
     for model in models.values():
         model.download()  # outside the loop, where Ctrl-C can stop it
@@ -167,17 +170,18 @@ async def _serve(
     async with AsyncExitStack() as stack:
         workbench = stack.enter_context(closing(Workbench()))
         gate = Gate(backbone.concurrency, command.spent, settings.max_total_tokens)
-        dispatchers = {key: Dispatcher(model.open(workbench), cache, gate) for key, model in models.items()}
+        dispatchers = {key: Dispatcher(m.open(workbench), cache, gate) for key, m in models.items() if m.open}
         for dispatcher in dispatchers.values():
             stack.push_async_callback(dispatcher.close)
         for work in works:
             lines = {
-                role: Channel(key := digest(m.identity), m.decoding, dispatchers[key], work.folder.tape, workbench)
+                role: Channel(key := digest(m.identity), m.decoding, dispatchers.get(key), work.folder.tape, workbench)
                 for role, m in {"": work.job.backbone, **work.job.roles}.items()
             }
             work.attempter = Attempter(work.job, lines, settings.on_error == "zero", command.said)
         runner, tallies = Runner(backbone, workbench, command.watcher), [work.tally for work in works]
-        await stack.enter_async_context(show_progress(tallies, command.spent, runner.width, live=not command.watcher))
+        spent = command.spent if dispatchers else None
+        await stack.enter_async_context(show_progress(tallies, spent, runner.width, live=not command.watcher))
         await runner.run(works)
     return runner.unanswered
 

@@ -16,7 +16,10 @@ MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", 
 TRAINED, LOCAL = "trained", "local"
 SCRIPTED = "scripted"
 """The engine of a stand-in model."""
+NO_BACKBONE = "none"
+"""The backbone and engine of a run that uses no model."""
 
+Track = Literal["text", "embodied"]
 Status = Literal["ok", "unparsed", "truncated", "overflow", "error"]
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -43,6 +46,8 @@ class Manifest(BaseModel):
     task: str
     system: str
     backbone: str
+    track: Track = "text"
+    ceiling: bool = False
     split: str
     options: dict[str, Any]
     task_options: dict[str, Any]
@@ -55,7 +60,7 @@ class Manifest(BaseModel):
     fingerprints: dict[str, str]
     grader_version: int
     fingerprint: str = ""
-    """Of everything above but `changed`; it decides resume."""
+    """Of everything above but `track`, `ceiling` and `changed`; it decides resume."""
     engine: str
     concurrency: int
     timeout: float
@@ -72,6 +77,10 @@ class Manifest(BaseModel):
         """Equal for the runs of one configuration on one task and model, whatever their code."""
         roles = {name: role.model for name, role in self.roles.items()}
         return json.dumps((self.system, self.options, self.task_options, self.request, roles), sort_keys=True)
+
+    @property
+    def uses_model(self) -> bool:
+        return self.backbone != NO_BACKBONE
 
     @property
     def is_scripted(self) -> bool:
@@ -102,6 +111,8 @@ class Record(BaseModel):
     prompt_tokens: int
     completion_tokens: int
     seconds: float
+    compute_seconds: float = 0
+    """The part of `seconds` that the system computed by itself. The rest is the model's."""
     truncated_calls: int
     fold: int
     group: str | None

@@ -1,29 +1,48 @@
 """How a function becomes a system, and what its parameters say that it needs."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, get_args, overload
 
-from swarmboard.harness.contracts import System
-from swarmboard.harness.errors import BadInput, blamed_on
+from swarmboard.harness.contracts import System, always
+from swarmboard.harness.errors import BadInput, blamed_on, unknown
 from swarmboard.harness.models.handle import Model
+from swarmboard.harness.runs import Track
 from swarmboard.harness.sources import as_imported
 
 Solve = Callable[..., Coroutine[Any, Any, str]]
 Fit = Callable[..., Awaitable[Any]]
+Need = Callable[[Mapping[str, Any]], bool]
 
 
 @overload
-def system(solve: Solve, /, *, name: str | None = None, fit: Fit | None = None) -> System: ...
-@overload
-def system(*, name: str | None = None, fit: Fit | None = None) -> Callable[[Solve], System]: ...
 def system(
-    solve: Solve | None = None, /, *, name: str | None = None, fit: Fit | None = None
+    solve: Solve,
+    /,
+    *,
+    name: str | None = None,
+    fit: Fit | None = None,
+    track: Track = "text",
+    needs_model: Need = always,
+) -> System: ...
+@overload
+def system(
+    *, name: str | None = None, fit: Fit | None = None, track: Track = "text", needs_model: Need = always
+) -> Callable[[Solve], System]: ...
+def system(
+    solve: Solve | None = None,
+    /,
+    *,
+    name: str | None = None,
+    fit: Fit | None = None,
+    track: Track = "text",
+    needs_model: Need = always,
 ) -> System | Callable[[Solve], System]:
     """Make a system of `async def solve(problem, model, ...) -> str`, named after it."""
 
     def decorate(solve: Solve) -> System:
-        return System((name or solve.__name__).lower(), solve, fit, sources=(as_imported(solve, fit),))
+        called, sources = (name or solve.__name__).lower(), (as_imported(solve, fit),)
+        return System(called, solve, fit, sources=sources, track=track, needs_model=needs_model)
 
     return decorate(solve) if solve else decorate
 
@@ -49,6 +68,10 @@ def check_signatures(system: System) -> None:
                 parameters = inspect.signature(function, eval_str=True).parameters
             if not inspect.iscoroutinefunction(inspect.unwrap(function)) or len(parameters) < len(wanted):
                 raise BadInput(f"{system.name} needs a function of the form `async def f({', '.join(wanted)})`.")
+    if system.track not in get_args(Track):
+        raise BadInput(f"{system.name}: {unknown('track', str(system.track), get_args(Track))}")
+    if not callable(system.needs_model):
+        raise BadInput(f"{system.name}: needs_model is a function of the options, as in `lambda options: False`.")
     names = unfilled(system.solve)
     if system.fit and not names:
         raise BadInput(f"{system.name} has `fit`, so it needs a third parameter, `trained`, for what that returns.")

@@ -1,25 +1,27 @@
 """Running a system's `fit` for one seed and fold, and reading its artifact back."""
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 from swarmboard.harness import options
-from swarmboard.harness.attempt import Attempt
+from swarmboard.harness.attempt import Attempt, Attempter
 from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.loop import together
+from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.workbench import Workbench
-from swarmboard.harness.plan import Job
 from swarmboard.harness.progress import Stage, Tally
 from swarmboard.harness.runs import Cost, TrainingRecord
 
+T = TypeVar("T")
 Try = Callable[[Solver, Problem, int], Awaitable[Attempt]]
 
 
@@ -32,10 +34,14 @@ class MeteredTraining:
     seed: int
     weights: Path
     workbench: Workbench
+    _test: Sequence[str]
+    _attempter: Attempter
     _attempt: Try
     _tally: Tally
     _stage: Stage
     cost: Cost = field(default_factory=Cost)
+    _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    """Progress is changed there only, whichever thread reports it."""
 
     async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         attempts = list(attempts)
@@ -44,26 +50,41 @@ class MeteredTraining:
             raise ValueError(f"Item {foreign[0]} is not in the train or dev split.")
         return await together(*(self._trial(solver, problem) for solver, problem in attempts))
 
+    async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem) -> T:
+        task = self._attempter.job.task
+        # A problem from elsewhere may have the id of a test item.
+        if problem.id in self._test and problem.question == task.problems[problem.id].question:
+            raise ValueError(f"Item {problem.id} is in the test split.")
+        meter = Meter(self.seed, task.name, problem.id)
+        try:
+            return await self._attempter.consult(work, problem, meter)
+        finally:
+            self._charge(meter)
+
     async def _trial(self, solver: Solver, problem: Problem) -> Trial:
         attempt = await self._attempt(solver, problem, self.seed)
         meter = attempt.meter
-        self.cost.calls += len(meter.calls)
-        self.cost.prompt_tokens += meter.prompt_tokens
-        self.cost.completion_tokens += meter.completion_tokens
+        self._charge(meter)
         self._tally.tried(self._stage, attempt.grade.score)
         return Trial(attempt.grade.score, meter.prompt_tokens + meter.completion_tokens, str(attempt.reply))
 
+    def _charge(self, meter: Meter) -> None:
+        self.cost.calls += len(meter.calls)
+        self.cost.prompt_tokens += meter.prompt_tokens
+        self.cost.completion_tokens += meter.completion_tokens
+
     def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
-        self._stage.name, self._stage.trials, self._stage.rounds, self._stage.steps = stage, trials, rounds, steps
+        self._loop.call_soon_threadsafe(self._stage.become, stage, trials, rounds, steps)
 
     def step_done(self, seconds: float) -> None:
-        self._tally.stepped(self._stage, seconds)
+        self._loop.call_soon_threadsafe(self._tally.stepped, self._stage, seconds)
 
 
 async def train_if_missing(
-    job: Job, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Try, tally: Tally
+    attempter: Attempter, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Try, tally: Tally
 ) -> Trained[Any]:
     """An interrupted `fit` starts over on the taped replies, and so reaches the same point without a request."""
+    job = attempter.job
     fit = job.system.fit
     assert fit is not None
     annotation = inspect.signature(fit, eval_str=True).return_annotation
@@ -75,7 +96,7 @@ async def train_if_missing(
         split = job.folds[fold]
         train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))
         tally.training[weights.name] = stage = Stage()
-        training = MeteredTraining(train, dev, seed, weights, workbench, attempt, tally, stage)
+        training = MeteredTraining(train, dev, seed, weights, workbench, split.test, attempter, attempt, tally, stage)
         weights.mkdir(exist_ok=True)
         with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
             artifact = schema.dump_python(await fit(training, **options.bound(fit, deepcopy(job.options))), mode="json")

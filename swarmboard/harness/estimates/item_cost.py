@@ -32,6 +32,8 @@ UNKNOWN_CALLS, UNKNOWN_TRIALS = (1, 20), (1, 5)
 """For a system that declares no effort: for each test item, and for each train and dev item."""
 FEWEST_MEASURED, LEAST_MARGIN = 5, 0.15
 TYPICAL_ITEMS, MOST_REHEARSED_CALLS, REHEARSAL_SECONDS = 50, 1000, 10
+NO_CALLS = "no model"
+"""The basis of a run that uses none."""
 MARK = "A rehearsal."
 
 
@@ -47,6 +49,8 @@ def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
     """With its basis. Only a dry run rehearses, since a system's code may do more than call the model."""
     system, [problem, *_] = entry.system, _typical(entry)
     fold = entry.folds[next(iter(entry.items.values()))]
+    if not entry.uses_model:
+        return Effort((0, 0)), NO_CALLS
     if system.effort:
         return system.effort(problem, entry.options, fold), "formula"
     if rehearse and not system.fit and (effort := _rehearsed(entry, problem)):

@@ -16,6 +16,7 @@ BASES = {
     "rehearsed": "calls per item were counted by running the system once on stand-in replies",
     "assumed": "the system does not say what it costs: {} to {} calls per item, and {} to {} trials of each item that "
     "it learns from".format(*item_cost.UNKNOWN_CALLS, *item_cost.UNKNOWN_TRIALS),
+    item_cost.NO_CALLS: "the system makes no calls; the time and the weights of its own training are not estimated",
 }
 ASSUMPTIONS = [
     "Calls and tokens are attributed, with all seeds and training. Money, hours and disk go by what is sent.",
@@ -63,10 +64,11 @@ def in_full(found: Estimate) -> str:
         "Basis",
     ]
     bases = [f"{basis}: {text}." for basis, text in BASES.items() if any(line.basis == basis for line in found.lines)]
-    advice = [TO_NARROW] if any(line.basis != "measured" for line in found.lines) else []
-    advice += [] if total["money"] else ["--price IN,OUT (per million tokens) gives money."]
-    advice += [] if total["hours"] else ["--throughput TOKENS_PER_SECOND gives hours."]
-    notes = "\n".join(textwrap.fill(f"- {note}", 120, subsequent_indent="  ") for note in (*bases, *ASSUMPTIONS))
+    advice = [TO_NARROW] if any(line.basis != "measured" for line in found.with_model) else []
+    advice += [] if total["money"] or not found.with_model else ["--price IN,OUT (per million tokens) gives money."]
+    advice += [] if total["hours"] or not found.with_model else ["--throughput TOKENS_PER_SECOND gives hours."]
+    assumed = [*bases, *ASSUMPTIONS] if found.with_model else bases
+    notes = "\n".join(textwrap.fill(f"- {note}", 120, subsequent_indent="  ") for note in assumed)
     table = tabulate(rows, headers, disable_numparse=True)
     return "\n\n".join(filter(None, [table, in_brief(found), f"Assumptions:\n{notes}", " ".join(advice)]))
 

@@ -9,7 +9,7 @@ from typing import Any
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Effort, Span
 from swarmboard.harness.entries import Entry, tuned_options
-from swarmboard.harness.estimates.item_cost import ItemCost, effort_of, guessed, measured
+from swarmboard.harness.estimates.item_cost import NO_CALLS, ItemCost, effort_of, guessed, measured
 from swarmboard.harness.models.backbones import SMALL_MODEL
 from swarmboard.harness.models.presets import preset_for
 
@@ -65,9 +65,14 @@ class Estimate:
             self.lines.append(line)
 
     def total(self) -> dict[str, Span | None]:
-        """Money and hours only if every run has them."""
-        names = ("calls", "tokens", "training_tokens", "sent_calls", "sent_tokens", "disk", "money", "hours")
-        return {name: _sum(getattr(line, name) for line in self.lines) for name in names}
+        """Money and hours only if every run with a model has them."""
+        names = ("calls", "tokens", "training_tokens", "sent_calls", "sent_tokens", "disk")
+        sums = {name: _sum(getattr(line, name) for line in self.lines) for name in names}
+        return sums | {name: _sum(getattr(line, name) for line in self.with_model) for name in ("money", "hours")}
+
+    @property
+    def with_model(self) -> list[Line]:
+        return [line for line in self.lines if line.basis != NO_CALLS]
 
     def as_dict(self) -> dict[str, Any]:
         return {"runs": [vars(line) for line in self.lines], "total": self.total()}
@@ -122,7 +127,8 @@ def _figures(
 
     def across_models(values: list[float]) -> float | None:
         """How a system divides its calls among its roles is not known."""
-        return min(values) + at["calls"] * (max(values) - min(values)) if len(values) == len(models) else None
+        known = entry.uses_model and len(values) == len(models)
+        return min(values) + at["calls"] * (max(values) - min(values)) if known else None
 
     return {
         "calls": seeds * (tests + trials) * calls,
@@ -147,4 +153,4 @@ def _lora_scale(entry: Entry, settings: Settings, backbone: object) -> float:
 def _sum(spans: Iterable[Span | None]) -> Span | None:
     listed = list(spans)
     known = [span for span in listed if span]
-    return (sum(low for low, _ in known), sum(high for _, high in known)) if len(known) == len(listed) else None
+    return (sum(low for low, _ in known), sum(high for _, high in known)) if 0 < len(known) == len(listed) else None

@@ -19,7 +19,7 @@ from swarmboard.harness.models.scripted import ScriptedModel
 from swarmboard.harness.models.server import ServerEngine, list_models
 from swarmboard.harness.models.weights import Weights, locate
 from swarmboard.harness.models.workbench import Workbench
-from swarmboard.harness.runs import SCRIPTED
+from swarmboard.harness.runs import NO_BACKBONE, SCRIPTED
 
 SMALL_MODEL = "smollm2-135m"
 """Fine-tuned in place of a backbone that is remote or too large to hold twice."""
@@ -36,7 +36,8 @@ class Backbone:
     decoding: Decoding
     timeout: float
     concurrency: int
-    open: Callable[[Workbench], Engine]
+    open: Callable[[Workbench], Engine] | None
+    """None where there is no model."""
     tuned: dict[str, tuple[str, Weights]]
     """For each model that a system asks to fine-tune, "auto" included: the name chosen, and its weights."""
     weights: Weights | None = None
@@ -71,6 +72,20 @@ def resolve(names: Sequence[str | ScriptedModel], settings: Settings, to_tune: S
         return replace(found, name=name)
 
     return [one(names[0], to_tune), *(one(name, ()) for name in names[1:])]
+
+
+def no_backbone(to_tune: Sequence[str]) -> Backbone:
+    """For systems that need no model. No setting reaches it, so none makes another run of theirs."""
+    return Backbone(
+        name=NO_BACKBONE,
+        identity={},
+        engine=NO_BACKBONE,
+        decoding=Decoding(Preset(NO_BACKBONE)),
+        timeout=0,
+        concurrency=CONCURRENCY,
+        open=None,
+        tuned=_beside_a_server(to_tune),
+    )
 
 
 def weights_needed(settings: Settings, to_tune: Sequence[str]) -> list[Weights]:

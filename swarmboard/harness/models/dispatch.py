@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from swarmboard.harness.errors import Incomplete
 from swarmboard.harness.hashing import digest
@@ -14,6 +15,8 @@ from swarmboard.harness.models.requests import Completion, Engine, Request
 from swarmboard.harness.models.store import Store
 from swarmboard.harness.models.tape import Tape
 from swarmboard.harness.models.workbench import Workbench
+
+T = TypeVar("T")
 
 
 class Dispatcher:
@@ -53,16 +56,22 @@ class Channel:
     model: str
     """The digest of the model's identity."""
     decoding: Decoding
-    dispatcher: Dispatcher
+    dispatcher: Dispatcher | None
+    """None in a run without a model."""
     tape: Tape
     workbench: Workbench
 
     async def complete(self, request: Request) -> Completion:
+        if not (dispatcher := self.dispatcher):
+            raise RuntimeError("This run has no model to ask: the system's needs_model is false for its options.")
         key = digest(self.model, vars(request))
         try:
-            return await self.tape.replay_or(key, lambda: self.dispatcher.complete(key, request))
+            return await self.tape.replay_or(key, lambda: dispatcher.complete(key, request))
         except (OSError, sqlite3.Error) as error:
             raise Incomplete(f"The tape or the reply cache cannot be used: {error}.") from error
 
     async def compute(self, key: str, job: Callable[[Workbench], Completion]) -> Completion:
-        return await self.tape.replay_or(key, lambda: self.workbench.run(partial(job, self.workbench)))
+        return await self.tape.replay_or(key, lambda: self.run(job))
+
+    async def run(self, job: Callable[[Workbench], T]) -> T:
+        return await self.workbench.run(partial(job, self.workbench))

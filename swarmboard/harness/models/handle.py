@@ -39,6 +39,8 @@ class Line(Protocol):
 
     async def compute(self, key: str, job: Callable[[Workbench], Completion]) -> Completion: ...
 
+    async def run(self, job: Callable[[Workbench], T]) -> T: ...
+
 
 class Model:
     def __init__(self, channel: Line, meter: Meter, path: tuple[str, ...] = (), role: str = "") -> None:
@@ -120,17 +122,28 @@ class Model:
     async def compute(self, key: object, prepare: Callable[[Workbench], Callable[[], Any]]) -> Any:
         """A JSON value from a local model of the system's own, taped under `key` like a reply.
 
+        With the key None nothing is taped, and the value may be of any type.
         `prepare` loads what is needed and returns the function whose time counts towards the item's latency.
         """
 
-        def timed(workbench: Workbench) -> Completion:
+        def timed(workbench: Workbench) -> tuple[Any, float]:
             work = prepare(workbench)
             began = time.perf_counter()
-            return Completion(json.dumps(work()), seconds=round(time.perf_counter() - began, 4))
+            return work(), round(time.perf_counter() - began, 4)
 
-        completion = await self._channel.compute(digest("compute", key), timed)
-        self._meter.now().seconds += completion.seconds
-        return json.loads(completion.text)
+        def for_tape(workbench: Workbench) -> Completion:
+            value, seconds = timed(workbench)
+            return Completion(json.dumps(value), seconds=seconds)
+
+        if key is None:
+            asked = time.monotonic()
+            value, seconds = await self._channel.run(timed)
+            self._meter.queued_seconds += time.monotonic() - asked
+        else:
+            completion = await self._channel.compute(digest("compute", key), for_tape)
+            value, seconds = json.loads(completion.text), completion.seconds
+        self._meter.now().computed(seconds)
+        return value
 
     def _seeded(self, request: Request, path: tuple[str, ...]) -> Request:
         if request.temperature == 0:

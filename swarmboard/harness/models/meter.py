@@ -20,9 +20,16 @@ class Clock:
     path: tuple[str, ...] = ()
     seconds: float = 0.0
     depth: int = 0
+    compute_seconds: float = 0.0
+    """The part of `seconds` that was no call."""
+
+    def computed(self, seconds: float) -> None:
+        self.seconds += seconds
+        self.compute_seconds += seconds
 
     def wait_for(self, other: "Clock") -> None:
-        self.seconds = max(self.seconds, other.seconds)
+        if other.seconds > self.seconds:
+            self.seconds, self.compute_seconds = other.seconds, other.compute_seconds
         self.depth = max(self.depth, other.depth)
 
 
@@ -73,6 +80,8 @@ class Meter:
     """Kept here because a system that swallows it must not earn a score."""
     solvers: Sequence[Callable[..., Awaitable[str]]] = ()
     picked: int = 0
+    queued_seconds: float = 0.0
+    """Real time in untaped jobs, most of it waiting behind other items' jobs or a training."""
     watch: Callable[[Call], None] | None = None
 
     def add(self, call: Call) -> None:

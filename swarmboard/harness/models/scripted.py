@@ -1,7 +1,7 @@
 """A stand-in model, for the tests of a user's own system."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
@@ -9,6 +9,8 @@ from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.presets import Decoding, Preset
 from swarmboard.harness.models.requests import Completion, Message, Request
 from swarmboard.harness.models.workbench import Workbench
+
+T = TypeVar("T")
 
 
 class Asked(str):
@@ -43,6 +45,9 @@ class ScriptedEngine:
         return Completion(reply, len(asked.split()), len(reply.split()))
 
     async def compute(self, key: str, job: Callable[[Workbench], Completion]) -> Completion:
+        return await self.run(job)
+
+    async def run(self, job: Callable[[Workbench], T]) -> T:
         return job(Workbench())
 
     async def close(self) -> None:
