@@ -133,7 +133,7 @@ def score(
 @app.command()
 def leaderboard(
     results: Annotated[Path, Argument(help="A folder with runs in it.")] = Path("results"),
-    out: Annotated[Path, Option(metavar="DIR", help="Where to write leaderboard.md.")] = Path("leaderboards"),
+    out: Annotated[Path, Option(metavar="DIR", help="For leaderboard.md and plots.")] = Path("leaderboards"),
     format_: Annotated[str, Option("--format", metavar="md", help="Markdown.")] = "md",
     as_json: Json = False,
 ) -> None:
@@ -141,15 +141,17 @@ def leaderboard(
     with _exit_codes():
         from swarmboard.harness.files import write_atomically
         from swarmboard.harness.runs import find_runs
+        from swarmboard.report.embodied.plots import write_plots
         from swarmboard.report.leaderboard import make_board
         from swarmboard.report.markdown import FILE, render
 
         if format_.lower() != "md":
             raise unknown("format", format_, ["md"])
         board = make_board(run for run in find_runs(results) if not run.manifest.is_scripted)
-        write_atomically(out / FILE, render(board))
+        plots = write_plots(board.embodied, out)
+        write_atomically(out / FILE, render(board, plots=plots))
         print(_json({"runs": board.as_dicts()}) if as_json else render(board, groups=False))
-        say(f"Wrote {out / FILE}.")
+        say(f"Wrote {out / FILE}{f' and {len(plots)} plot(s)' if plots else ''}.")
 
 
 @app.command()

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
+from swarmboard.harness.episodes import Episodes, summarise_episodes
 from swarmboard.harness.runs import Choice, Cost, Record, Run, Status
 
 COSTS = ("calls", "depth", "prompt_tokens", "completion_tokens", "seconds")
@@ -61,6 +62,13 @@ class Summary(BaseModel):
     roles: dict[str, dict[str, float]]
     training: Cost
     """For one seed, with all its folds: the mean over seeds."""
+
+
+class EmbodiedSummary(Summary):
+    task_options: dict[str, Any]
+    """All of them, so that every result names its back end, team size and scene set."""
+    ceiling: bool
+    episodes: Episodes
 
 
 class _Scores:
@@ -148,7 +156,7 @@ def summarise(run: Run) -> Summary:
 
     count = sum(statuses.values())
     means = {name: cost.mean(0) or 0.0 for name, cost in costs.items()}
-    return Summary(
+    summary = Summary(
         task=manifest.task,
         system=manifest.system,
         backbone=manifest.backbone,
@@ -171,6 +179,11 @@ def summarise(run: Run) -> Summary:
         tokens=means["prompt_tokens"] + means["completion_tokens"],
         roles={role: {name: total / count for name, total in share.items()} for role, share in roles.items()},
         training=_training_cost(run, units),
+    )
+    if manifest.track == "text":
+        return summary
+    return EmbodiedSummary(
+        **dict(summary), task_options=manifest.task_options, ceiling=manifest.ceiling, episodes=summarise_episodes(run)
     )
 
 

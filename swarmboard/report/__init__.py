@@ -1,1 +1,1 @@
-"""Tables made from run folders alone."""
+"""Tables and plots made from run folders alone."""

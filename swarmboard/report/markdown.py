@@ -1,17 +1,16 @@
 """A leaderboard as Markdown that also reads well on a terminal."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tabulate import tabulate
-
 from swarmboard.harness.runs import differing
-from swarmboard.report.leaderboard import Board, Row
+from swarmboard.report.embodied.markdown import render_groups
+from swarmboard.report.leaderboard import Board
+from swarmboard.report.rows import Row
+from swarmboard.report.text import backbone_name, escape, listed, notes, table, too_few
 
 FILE = "leaderboard.md"
-FEWEST_TO_RANK = 30
 LEGEND = """Median is over seeds, with a 95% interval over items. Latency, calls and tokens are means per item, \
 as the system would have paid them alone with no cache. Token cost is tokens over the table's smallest count. \
 Training is tokens per seed. Oracle is the score had the label picked among a system's candidates: \
@@ -20,14 +19,18 @@ SELECTOR_LEGEND = """Each of a selector's graphs was run on every item; graph 0 
 one best on these items in hindsight, random is the mean of all, and oracle takes the best for each item."""
 
 
-def render(board: Board, *, groups: bool = True) -> str:
+def render(board: Board, *, groups: bool = True, plots: Mapping[str, str] | None = None) -> str:
+    """`plots` has the titles of pictures, by their paths."""
     parts = ["# Leaderboard"]
     for rows in board.tables:
         parts += _section(rows, groups)
     if board.tables:
         parts.append(LEGEND)
+    parts += render_groups(board.embodied)
+    if plots:
+        parts += ["## Plots", *(f"![{escape(title)}]({path})" for path, title in plots.items())]
     if board.incomplete:
-        parts += ["## Incomplete, and so not ranked", _table([_unfinished(row) for row in board.incomplete])]
+        parts += ["## Incomplete, and so not ranked", table([_unfinished(row) for row in board.incomplete])]
     if board.superseded:
         parts.append(f"{board.superseded} older run(s) of these rows are not shown.")
     return "\n\n".join(parts) + "\n"
@@ -39,29 +42,26 @@ def _section(rows: Sequence[Row], groups: bool) -> list[str]:
     shared = {name: value for name, value in first.items() if all(_options(r).get(name) == value for r in rows)}
     own = [{name: value for name, value in _options(row).items() if name not in shared} for row in rows]
     labels = _labels(rows, own)
-    backbone = manifest.backbone + (
-        "" if (tag := manifest.model.get("tag")) in (None, manifest.backbone.lower()) else f" ({tag})"
-    )
-    about = f"{items} {manifest.split} item(s); {manifest.engine}" + (f"; {_listed(shared)}" if shared else "")
+    about = f"{items} {manifest.split} item(s); {manifest.engine}" + (f"; {listed(shared)}" if shared else "")
     oracle = any(row.summary.oracle is not None for row in rows)
     parts = [
-        _escape(f"{manifest.task} on {backbone}", prefix="## "),
-        _escape(f"{about}."),
-        _table([_cells(label, row, oracle=oracle) for label, row in zip(labels, rows, strict=True)]),
+        escape(f"{manifest.task} on {backbone_name(rows[0])}", prefix="## "),
+        escape(f"{about}."),
+        table([_cells(label, row, oracle=oracle) for label, row in zip(labels, rows, strict=True)]),
     ]
-    notes = [_notes(label, row, options) for label, row, options in zip(labels, rows, own, strict=True)]
-    if any(notes):
-        parts.append("\n".join(filter(None, notes)))
+    remarks = [_notes(label, row, options) for label, row, options in zip(labels, rows, own, strict=True)]
+    if any(remarks):
+        parts.append("\n".join(filter(None, remarks)))
     if selectors := [_choices(label, row) for label, row in zip(labels, rows, strict=True) if row.summary.selection]:
-        parts += [_table(selectors), SELECTOR_LEGEND]
-    if items < FEWEST_TO_RANK:
-        parts.append(f"**This sample of {items} item(s) is too small to rank by.**")
+        parts += [table(selectors), SELECTOR_LEGEND]
+    if warning := too_few(items):
+        parts.append(warning)
     if groups and (names := rows[0].summary.groups):
         by_group = [{"Group": name} for name in names]
         for label, row in zip(labels, rows, strict=True):
             for line in by_group:
                 line[label] = f"{row.summary.groups[line['Group']]:.3f}"
-        parts += ["### By subject or subtask", _table(by_group)]
+        parts += ["### By subject or subtask", table(by_group)]
     return parts
 
 
@@ -99,21 +99,8 @@ def _choices(label: str, row: Row) -> dict[str, str]:
 
 
 def _notes(label: str, row: Row, options: dict[str, Any]) -> str:
-    summary, manifest = row.summary, row.run.manifest
-    tuned = {role: manifest.options[role] for role in manifest.tuned_models}
-    notes = [_listed(options | tuned)] if options or tuned else []
-    for role, share in summary.roles.items():
-        tokens = share.get("prompt_tokens", 0) + share.get("completion_tokens", 0)
-        notes.append(f"{role} on {manifest.roles[role].name} takes {tokens:,.0f} of the tokens")
-    for name, counts in summary.notes.items():
-        if name == "graph" and summary.selection:
-            continue
-        notes.append(f"{name} " + ", ".join(f"{value} ({count}x)" for value, count in counts.items()))
-    if failed := [f"{count} {status}" for status, count in summary.statuses.items() if count and status != "ok"]:
-        notes.append(f"{', '.join(failed)} of {summary.records} answers")
-    if summary.truncated_calls:
-        notes.append(f"{summary.truncated_calls} call(s) hit the output limit, which --max-tokens raises")
-    return _escape(f"{label}: {'; '.join(notes)}.", prefix="- ") if notes else ""
+    found = notes(row, options, skip={"graph"} if row.summary.selection else ())
+    return escape(f"{label}: {'; '.join(found)}.", prefix="- ") if found else ""
 
 
 def _labels(rows: Sequence[Row], options: Sequence[dict[str, Any]]) -> list[str]:
@@ -122,7 +109,7 @@ def _labels(rows: Sequence[Row], options: Sequence[dict[str, Any]]) -> list[str]
     for row, own in zip(rows, options, strict=True):
         peers = [other for peer, other in zip(rows, options, strict=True) if peer.summary.system == row.summary.system]
         swept = differing(own, peers)
-        labels.append(row.summary.system + (f" ({_listed(swept)})" if swept else ""))
+        labels.append(row.summary.system + (f" ({listed(swept)})" if swept else ""))
     counts = Counter(labels)
     return [
         f"{label} [{row.run.manifest.fingerprint[:10]}]" if counts[label] > 1 else label
@@ -138,20 +125,3 @@ def _unfinished(row: Row) -> dict[str, str]:
 
 def _options(row: Row) -> dict[str, Any]:
     return row.summary.options
-
-
-def _listed(options: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in options.items())
-
-
-def _table(lines: Sequence[dict[str, str]]) -> str:
-    headers = [_escape(header) for header in lines[0]]
-    cells = [[_escape(line.get(header, "")) for header in lines[0]] for line in lines]
-    alignment = ["left"] + ["right"] * (len(headers) - 1)
-    return tabulate(cells, headers, "pipe", colalign=alignment, disable_numparse=True)
-
-
-def _escape(text: str, prefix: str = "") -> str:
-    """Names come from users, and stay text. An underscore within a word is no markup, so it is left alone."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return prefix + re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable)

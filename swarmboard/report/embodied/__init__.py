@@ -1,0 +1,1 @@
+"""The embodied track's tables and plots."""

@@ -1,0 +1,94 @@
+"""What the embodied plots show: learning curves, and success against team size. Nothing is drawn here."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmboard.harness.episodes import Point, learnings
+from swarmboard.report.embodied.groups import gather, setting
+from swarmboard.report.embodied.names import contender, labels, setting_parts
+from swarmboard.report.rows import Row
+
+SUCCESS, DEV_SUCCESS, RETURN = "Success", "Dev success", "Fixed return"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One row in one panel."""
+
+    label: str
+    ceiling: bool
+    scene: str
+    measure: str
+    x: Sequence[float]
+    seeds: Sequence[Sequence[float]]
+    """Each seed's value at every x; NaN where it has none."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A panel for each scene and measure."""
+
+    kind: str
+    setting: list[str]
+    x_label: str
+    lines: list[Line]
+    x_ticks: Sequence[float] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}: {', '.join(self.setting)}".removesuffix(": ")
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"[^a-z0-9]+", "-", self.title.lower().replace(" back end", "")).strip("-")[:100]
+
+
+def make_charts(rows: Sequence[Row]) -> list[Chart]:
+    names = labels(rows, backbones=True)
+    rows = sorted(rows, key=lambda row: (row.manifest.started, row.summary.seeds))  # where rows coincide, the last wins
+    by_setting = sorted(gather(rows, setting).items())
+    teams = (row for row in rows if isinstance(row.manifest.task_options.get("agents"), int))
+    by_test = sorted(gather(teams, lambda row: (setting(row, but="agents"), row.summary.items)).items())
+    charts = [*(_curves(each, names) for _, each in by_setting), *(_team_sizes(each, names) for _, each in by_test)]
+    return [chart for chart in charts if chart.lines]
+
+
+def _curves(rows: Sequence[Row], names: dict[str, str]) -> Chart:
+    lines = []
+    for (scene, each), (*_, row) in gather(rows, _in_scene).items():
+        curves = [sorted(learning.curve, key=_steps) for learning in learnings(row.run) if learning.curve]
+        if curves:
+            steps = list(map(_steps, max(curves, key=lambda curve: curve[-1].steps)))
+            for measure, field in ((DEV_SUCCESS, "success"), (RETURN, "fixed_return")):
+                seeds = [_at(steps, curve, field) for curve in curves]
+                lines.append(Line(names[each], row.manifest.ceiling, scene, measure, steps, seeds))
+    return Chart("Learning curves", setting_parts(rows[0]), "Environment steps", lines)
+
+
+def _team_sizes(rows: Sequence[Row], names: dict[str, str]) -> Chart:
+    lines = []
+    for (scene, each), own in gather(rows, _in_scene).items():
+        by_size = {row.manifest.task_options["agents"]: row for row in own}
+        if len(sizes := sorted(by_size)) > 1:
+            most = max(row.summary.seeds for row in own)
+            scores = [[*by_size[size].summary.per_seed, *[None] * most][:most] for size in sizes]
+            seeds = np.array(scores, dtype=float).T.tolist()
+            lines.append(Line(names[each], own[0].manifest.ceiling, scene, SUCCESS, sizes, seeds))
+    where = [*setting_parts(rows[0], but="agents"), f"{rows[0].summary.items} starts"]
+    return Chart("Team size", where, "Agents", lines, sorted({size for line in lines for size in line.x}))
+
+
+def _in_scene(row: Row) -> tuple[str, str]:
+    return row.manifest.task, contender(row)
+
+
+def _steps(point: Point) -> float:
+    return point.steps
+
+
+def _at(steps: Sequence[float], curve: Sequence[Point], field: str) -> list[float]:
+    """Seeds need not have been measured at the same steps."""
+    return list(np.interp(steps, list(map(_steps, curve)), [getattr(point, field) for point in curve]))
