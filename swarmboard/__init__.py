@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from swarmboard.api import load, run
+    from swarmboard.embodied.missions import Mission
     from swarmboard.harness.contracts import Chosen, Problem, System, Trained, Training
     from swarmboard.harness.errors import BadInput, Incomplete, Overflow, SystemCrash
     from swarmboard.harness.models.handle import Model
@@ -14,10 +15,12 @@ if TYPE_CHECKING:
     from swarmboard.tasks.decorator import task
     from swarmboard.tasks.free_text import Question
     from swarmboard.tasks.own import Task
+    from swarmboard.tasks.thor.parallel import parallel_env
     from swarmboard.thoughts import vote
 
 _HOMES = {
     "api": ("load", "run"),
+    "embodied.missions": ("Mission",),
     "harness.contracts": ("Chosen", "Problem", "System", "Trained", "Training"),
     "harness.errors": ("BadInput", "Incomplete", "Overflow", "SystemCrash"),
     "harness.models.handle": ("Model",),
@@ -27,11 +30,13 @@ _HOMES = {
     "tasks.decorator": ("task",),
     "tasks.free_text": ("Question",),
     "tasks.own": ("Task",),
+    "tasks.thor.parallel": ("parallel_env",),
     "thoughts": ("vote",),
 }
 __all__ = [
-    "BadInput", "Chosen", "Incomplete", "Model", "Overflow", "Problem", "Question", "ScriptedModel", "System",
-    "SystemCrash", "Task", "Trained", "Training", "dynaswarm", "gptswarm", "load", "run", "system", "task", "vote",
+    "BadInput", "Chosen", "Incomplete", "Mission", "Model", "Overflow", "Problem", "Question", "ScriptedModel",
+    "System", "SystemCrash", "Task", "Trained", "Training", "dynaswarm", "gptswarm", "load", "parallel_env", "run",
+    "system", "task", "vote",
 ]  # fmt: skip
 
 

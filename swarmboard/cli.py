@@ -170,6 +170,39 @@ def export(
 
 
 @app.command()
+def show(
+    run: Annotated[str, Argument(help="An embodied run: its folder, or its system under results.")],
+    item: Annotated[str | None, Option(metavar="ID", help="A start, as test/7. Default: the run's first.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Default: 0.", show_default=False)] = 0,
+    tick: Annotated[int | None, Option(metavar="N", help="The tick to draw, or an animation's last.")] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="A .gif, or a .png, .svg or .pdf.")] = Path("episode.gif"),
+) -> None:
+    """Draw a recorded episode on its floor plan, with its dependency graph."""
+    with _exit_codes():
+        from swarmboard import inspection
+
+        inspection.show(run, item, seed, tick, out)
+        say(f"Wrote {out}.")
+
+
+@app.command()
+def parity(
+    task: Annotated[Texts, Option(metavar="NAMES", help="Default: all four thor- tasks.")] = None,
+    set_: Annotated[Texts, Option("--set", metavar="NAME=VALUE", help="An option of the tasks, as agents=2.")] = None,
+    limit: Annotated[int, Option(metavar="N", help="Episodes for each task.")] = 3,
+    as_json: Json = False,
+) -> None:
+    """Play grid episodes on a real AI2-THOR build, and list what differs. Exits 1 if anything does."""
+    with _exit_codes():
+        from swarmboard import inspection
+        from swarmboard.harness.config import sweeps
+
+        rows = inspection.parity(task, sweeps(set_ or ()), limit)
+        print(_json(rows) if as_json else _table([row | {"differences": "; ".join(row["differences"])} for row in rows]))
+    raise typer.Exit(int(any(row["differences"] for row in rows)))
+
+
+@app.command()
 def data(
     suite: Suite = None, system: Systems = None, task: Tasks = None, backbone: Backbones = None, as_json: Json = False
 ) -> None:

@@ -193,6 +193,10 @@ def always(options: Mapping[str, Any]) -> bool:
     return True
 
 
+def never(options: Mapping[str, Any]) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class System:
     """`solve(problem, model)` returns the reply. With `fit(training)`, it also gets a third argument, `Trained`.

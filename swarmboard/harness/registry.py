@@ -20,6 +20,10 @@ TASKS = {
     "mmlu": "swarmboard.tasks.mmlu:Mmlu",
     "bbh": "swarmboard.tasks.bbh:Bbh",
     "humaneval": "swarmboard.tasks.humaneval:HumanEval",
+    "thor-kitchen": "swarmboard.tasks.thor.task:Kitchen",
+    "thor-living-room": "swarmboard.tasks.thor.task:LivingRoom",
+    "thor-bedroom": "swarmboard.tasks.thor.task:Bedroom",
+    "thor-bathroom": "swarmboard.tasks.thor.task:Bathroom",
 }
 SYSTEMS = {
     "io": "swarmboard.baselines.io:IO",
@@ -36,6 +40,18 @@ SYSTEMS = {
     "dynaswarm-3": "swarmboard.systems.dynaswarm:EIGHT_GRAPHS",
     "dynaswarm-4": "swarmboard.systems.dynaswarm:TWO_GRAPHS",
     "dynaswarm-5": "swarmboard.systems.dynaswarm:UNWEIGHTED",
+    "smart-llm": "swarmboard.baselines.smart_llm:SMART_LLM",
+    "roco": "swarmboard.baselines.roco:ROCO",
+    "qmix": "swarmboard.baselines.qmix:QMIX",
+    "mappo": "swarmboard.baselines.mappo:MAPPO",
+    "gcs": "swarmboard.baselines.gcs:GCS",
+    "scheduler": "swarmboard.baselines.scheduler:SCHEDULER",
+    "lgc-marl": "swarmboard.systems.lgc_marl.method:LGC_MARL",
+    "lgc-marl-wo-critic": "swarmboard.systems.lgc_marl.method:WITHOUT_CRITIC",
+    "lgc-marl-wo-reward": "swarmboard.systems.lgc_marl.method:WITHOUT_REWARD",
+    "lgc-marl-wo-graph": "swarmboard.systems.lgc_marl.method:WITHOUT_GRAPH",
+    "lgc-marl-replay": "swarmboard.systems.lgc_marl.method:REPLAY",
+    "plan-executor": "swarmboard.systems.lgc_marl.executor:PLAN_EXECUTOR",
 }
 LM_EVAL, FROM_LM_EVAL = "lm-eval:", "swarmboard.tasks.lm_eval_bridge:load"
 FROM_QUESTIONS = "swarmboard.tasks.questions:from_file"

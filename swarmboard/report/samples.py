@@ -10,12 +10,12 @@ from typing import Any
 
 from human_eval.data import read_problems
 
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import write_atomically
-from swarmboard.harness.runs import Record, Run, find_runs
+from swarmboard.harness.runs import Record, Run
+from swarmboard.report.lookup import named_run
 
 TASK = "humaneval"
-RESULTS = Path("results")
 NO_ANSWER = '    raise NotImplementedError("The reply held no program.")\n'
 
 
@@ -47,7 +47,7 @@ class Exported:
 def export_samples(name: str, seed: int | None, out: Path) -> Exported:
     if out.suffix == ".gz":
         raise BadInput(f"--out {out}: samples are written as plain JSON lines. Name a .jsonl file.")
-    run = _named_run(name)
+    run = named_run(name, TASK, lambda manifest: manifest.task == TASK, "exported")
     problems = read_problems()
     places = {item: place for place, item in enumerate(problems)}
     records = sorted(_records(run, seed), key=lambda record: (places[record.item], record.seed))
@@ -71,23 +71,6 @@ def completion(code: str | None) -> str:
         source = "\n".join([*future, rest])
         return f"exec({source!r})\n"
     return f"{rest}\n"
-
-
-def _named_run(name: str) -> Run:
-    """By its folder, or by its system."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir() and len(folder.parts) > 1:
-        raise BadInput(f"{name} is no folder.")
-    root = folder if folder.is_dir() else RESULTS
-    runs = [run for run in find_runs(root) if run.manifest.task == TASK]
-    if not runs:
-        raise BadInput(f"{root} holds no run of {TASK}, and only those can be exported.")
-    named = [run for run in runs if folder.is_dir() or run.manifest.system.lower() == name.lower()]
-    if not named:
-        raise unknown(f"folder or {TASK} system", name, {run.manifest.system for run in runs})
-    if len(named) > 1:
-        raise BadInput(f"{name} stands for several runs. Name one: {', '.join(str(run.folder) for run in named)}.")
-    return named[0]
 
 
 def _records(run: Run, seed: int | None) -> list[Record]:

@@ -5,16 +5,18 @@ from pathlib import Path
 from swarmboard.harness.data import Source
 
 
-def _github(folder: str, repositories: list[str], commit: str, path: str) -> Source:
+def _github(folder: str, repositories: list[str], commit: str, path: str, only: str = "") -> Source:
+    within = f"{folder}/{only}"
     lines = (line.split() for line in Path(__file__).with_name("checksums.txt").read_text().splitlines())
     return Source(
         folder,
         tuple(f"https://raw.githubusercontent.com/{repository}/{commit}/{path}" for repository in repositories),
-        {name.removeprefix(f"{folder}/"): checksum for checksum, name in lines if name.startswith(f"{folder}/")},
+        {name.removeprefix(f"{folder}/"): checksum for checksum, name in lines if name.startswith(within)},
     )
 
 
 _TREE_OF_THOUGHTS = ["princeton-nlp/tree-of-thought-llm"], "ab400345c5ea39d28ea6d7d3be0e417b11113c87"
+_RL_THOR = ["Kajiih/rl_thor"], "5907c98545245efc0f060db55e5d2307de8801d2"
 
 GAME24 = _github("game24", *_TREE_OF_THOUGHTS, "src/tot/data/24")
 CROSSWORDS = _github("crosswords", *_TREE_OF_THOUGHTS, "src/tot/data/crosswords")
@@ -25,3 +27,8 @@ MMLU = _github(
     "64c0989c4ad28f229a34661246c72621780c1830",
     "MMLU/data",
 )
+THOR_LAYOUTS = _github(
+    "thor/layouts", ["askforalfred/alfred"], "f91f4c0c96c7a29f33d0557f86b0a21035379b3b", "gen/layouts"
+)
+THOR_OBJECTS = _github("thor/objects", *_RL_THOR, "dev/data/objects_metadata_samples")
+THOR_KINDS = _github("thor", *_RL_THOR, "src/rl_thor/data", only="object_types")

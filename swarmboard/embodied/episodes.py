@@ -1,0 +1,153 @@
+"""One episode as a system plays it, and its text: the plans and joint actions from which it is played again."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from swarmboard.embodied import rules
+from swarmboard.embodied.asking import Unusable
+from swarmboard.embodied.chores import VERBS, Chore, Plan, Step, Subtask, Verb
+from swarmboard.embodied.grid import Grid, Start, View
+from swarmboard.embodied.plans import checked
+from swarmboard.embodied.records import ACTIONS, NOTHING, OK, WAIT, cell_at
+from swarmboard.embodied.rooms import Cell
+
+SIGNS = "^v<>.PUOCTS"
+"""One for each of `ACTIONS`."""
+_SUBTASK = re.compile(rf"(\d) ({'|'.join(VERBS)}) (\w+)(?: (?!after\b)(\w+))?(?: after((?: \d\d?)+))?", re.ASCII)
+
+Body = Callable[["Episode", int, int], int]
+"""Carries out an agent's action that the rules allow, and returns the outcome. The grid needs none."""
+
+
+class Stage(NamedTuple):
+    """A plan, and the ticks played under it."""
+
+    plan: Plan
+    ticks: list[tuple[int, ...]]
+
+
+class Episode:
+    def __init__(self, chore: Chore, cells: Sequence[Cell], seed: int, body: Body | None = None) -> None:
+        self.chore, self.agents, self._body = chore, len(cells), body
+        self.grid = Grid(chore, [Start(cells, seed, Plan((), tuple(range(len(cells)))))])
+        self.world = self.grid.worlds[0]
+        self.stages: list[Stage] = []
+        self.vetoes: dict[tuple[int, int], int] = {}
+        """By tick and agent: the outcomes with which the body refused what the rules allowed."""
+
+    def assign(self, plan: Plan) -> None:
+        """In place of what is left of the last plan. Raises `Unusable`."""
+        self.grid.assign(0, checked(plan, self.chore, self.agents))
+        self.stages.append(Stage(plan, []))
+
+    def view(self) -> View:
+        """As for a batch of one."""
+        return self.grid.view()
+
+    def step(self, actions: Sequence[int]) -> None:
+        joint = tuple(map(int, actions))
+        if len(joint) != self.agents or not all(0 <= action < len(ACTIONS) for action in joint):
+            raise ValueError(f"A tick takes {self.agents} actions, each from 0 to {len(ACTIONS) - 1}, not {joint}.")
+        if self.over or not self.stages:
+            raise ValueError("The episode is over." if self.stages else "Assign a plan first.")
+        self.stages[-1].ticks.append(joint)
+        if self._body:
+            self._step_body(self._body, joint)
+        else:
+            self.grid.step(np.array([joint]))
+
+    def _step_body(self, body: Body, joint: Sequence[int]) -> None:
+        layout, world = self.grid.layout, self.world
+        rules.begin(world)
+        for agent in world.turn[: self.agents].tolist():
+            outcome = rules.verdict(layout, world, agent, action := joint[agent])
+            if outcome == OK and action != WAIT and (outcome := body(self, agent, action)) != OK:
+                self.vetoes[self.tick, agent] = outcome
+            rules.act(layout, world, agent, action, outcome)
+        rules.end(layout, world)
+
+    def replay(self, stages: Sequence[Stage]) -> Iterator[None]:
+        """Pauses before each tick. What follows the episode's end counts for nothing."""
+        for plan, ticks in stages:
+            self.assign(plan)
+            for joint in ticks:
+                if self.over:
+                    return
+                yield
+                self.step(joint)
+
+    @property
+    def tick(self) -> int:
+        return int(self.world.tick)
+
+    @property
+    def over(self) -> bool:
+        return bool(self.world.completed or self.world.tick >= rules.TIME_LIMIT)
+
+    @property
+    def busy(self) -> bool:
+        """Whether it goes on, and the plan has not run out."""
+        return not self.over and bool((self.world.current != NOTHING).any())
+
+    @property
+    def plan(self) -> Plan:
+        return self.stages[-1].plan
+
+    @property
+    def left(self) -> list[int]:
+        """The places in the plan of the subtasks that are not done."""
+        return [place for place in range(len(self.plan.subtasks)) if not int(self.world.done) >> place & 1]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell_at(self.chore, number) for number in self.world.cell[: self.agents]]
+
+    def current(self, agent: int) -> Step | None:
+        place = self.world.current[agent]
+        return None if place == NOTHING else self.plan.subtasks[place].step
+
+    def is_ready(self, agent: int) -> bool:
+        return rules.is_ready(self.world, agent)
+
+    def name(self, thing: int) -> str | None:
+        return None if thing == NOTHING else list(self.chore.room.things)[thing]
+
+    @property
+    def reply(self) -> str:
+        """What a system hands in."""
+        return write_stages(self.stages)
+
+
+def write_stages(stages: Sequence[Stage]) -> str:
+    """A line for each: `PRIORITY; SUBTASK; ... | JOINT ACTION ...`."""
+
+    def line(plan: Plan, ticks: Sequence[Sequence[int]]) -> str:
+        parts = [" ".join(map(str, plan.priority))]
+        for step, agent, after in plan.subtasks:
+            parts.append(" ".join(map(str, (agent, step, *(("after", *after) if after else ())))))
+        return " ".join(["; ".join(parts), "|", *("".join(SIGNS[action] for action in joint) for joint in ticks)])
+
+    return "\n".join(line(*stage) for stage in stages)
+
+
+def read_stages(reply: str, chore: Chore, agents: int) -> list[Stage]:
+    """Raises `Unusable`."""
+    stages = []
+    for line in filter(str.strip, reply.splitlines()):
+        plan, bar, ticks = line.partition("|")
+        priority, *parts = (" ".join(part.split()) for part in plan.split(";"))
+        matches = [match for part in parts if (match := _SUBTASK.fullmatch(part))]
+        joints = [tuple(map(SIGNS.find, joint)) for joint in ticks.split()]
+        if not (bar and re.fullmatch(r"[0-9]( [0-9])*", priority) and len(matches) == len(parts)):
+            raise Unusable("A line is not a plan and its actions.")
+        if any(len(joint) != agents or min(joint) < 0 for joint in joints):
+            raise Unusable(f"A tick has a sign for each agent, out of {SIGNS}.")
+        subtasks = (
+            Subtask(Step(cast(Verb, verb), thing, receptacle), int(agent), tuple(map(int, (after or "").split())))
+            for agent, verb, thing, receptacle, after in (match.groups() for match in matches)
+        )
+        stages.append(Stage(checked(Plan(tuple(subtasks), tuple(map(int, priority.split()))), chore, agents), joints))
+    return stages

@@ -1,0 +1,183 @@
+"""What each agent sees, and what a centralised critic sees besides. Every value lies between -1 and 1."""
+
+from itertools import accumulate
+
+from swarmboard.embodied import rules
+from swarmboard.embodied.compiled import compiled
+from swarmboard.embodied.records import (
+    ACTIONS,
+    MOST_AGENTS,
+    MOST_GOALS,
+    NOTHING,
+    PICK,
+    SIDE,
+    STRIDES,
+    WAIT,
+    Record,
+)  # fmt: skip
+
+RADIUS, ROUTE_CELLS, NEIGHBOURS = 3, 16, 2
+WINDOW = (2 * RADIUS + 1) ** 2
+
+
+def _places(*sizes: int) -> list[int]:
+    return list(accumulate(sizes, initial=0))
+
+
+WALLS, OTHERS, REACH, ROUTES, SHORTENS = _places(WINDOW, WINDOW, WINDOW, WINDOW)
+BLOCKED, CONTESTED, IN_THE_WAY, VERB, LAST_ACTION, OUTCOME, IDLE = (
+    SHORTENS + place for place in _places(4, 4, 4, 5, 6, len(ACTIONS), 4)[1:]
+)
+READY, HOLDING, X, Z, LEFT_TO_DO, DISTANCE, TARGET_X, TARGET_Z, THERE, SHUT, CAN_ACT, NEAREST = range(
+    IDLE + 1, IDLE + 13
+)
+SHARED = (IDLE, READY, DISTANCE, IN_THE_WAY + WAIT, *range(SHORTENS, SHORTENS + 4))
+"""What an agent knows of a neighbour, after that it is there, its offset, and who has the right of way."""
+PER_NEIGHBOUR = 4 + len(SHARED)
+OBSERVATION_SIZE = NEAREST + NEIGHBOURS * PER_NEIGHBOUR
+FROM_PATHS = [
+    *range(ROUTES, BLOCKED), *range(IN_THE_WAY, VERB), DISTANCE,
+    *(NEAREST + slot * PER_NEIGHBOUR + place for slot in range(NEIGHBOURS) for place in range(6, PER_NEIGHBOUR)),
+]  # fmt: skip
+PER_AGENT = TARGET_X - IDLE
+STATE_SIZE = MOST_AGENTS * PER_AGENT + MOST_GOALS + 2
+
+
+@compiled
+def observe(layout: Record, world: Record, seen: Record, routes: Record) -> None:
+    """Fills `seen`, a row for each agent. `routes` is a blank floor to draw on, and is left blank."""
+    seen[:] = 0
+    draw_routes(layout, world, routes, True)
+    for agent in range(world.agents):
+        see_window(layout, world, agent, seen[agent], routes)
+        see_moves(layout, world, agent, seen[agent], routes)
+        see_self(layout, world, agent, seen[agent])
+    for agent in range(world.agents):
+        see_others(world, agent, seen)
+    draw_routes(layout, world, routes, False)
+
+
+@compiled
+def draw_routes(layout: Record, world: Record, routes: Record, draw: bool) -> None:
+    """A bit for each agent with a ready subtask, on the next cells of a shortest way to its target."""
+    for agent in range(world.agents):
+        site, cell = rules.site_of(world, agent), world.cell[agent]
+        if site == NOTHING or not rules.is_ready(world, agent):
+            continue
+        distance = layout.distance[site]
+        for _ in range(min(distance[cell], ROUTE_CELLS)):
+            for stride in STRIDES:
+                if distance[cell + stride] < distance[cell]:
+                    cell += stride
+                    break
+            routes[cell] = routes[cell] | 1 << agent if draw else 0
+
+
+@compiled
+def see_window(layout: Record, world: Record, agent: int, row: Record, routes: Record) -> None:
+    site, others, index = rules.site_of(world, agent), ~(1 << agent), 0
+    floor, distance = layout.floor, layout.distance[max(site, 0)]
+    for z in range(-RADIUS, RADIUS + 1):
+        for x in range(-RADIUS, RADIUS + 1):
+            cell = world.cell[agent] + z * SIDE + x
+            row[WALLS + index] = not floor[cell]
+            row[REACH + index] = site != NOTHING and distance[cell] == 0
+            row[ROUTES + index] = routes[cell] & others != 0
+            index += 1
+
+
+@compiled
+def see_moves(layout: Record, world: Record, agent: int, row: Record, routes: Record) -> None:
+    site, here = rules.site_of(world, agent), world.cell[agent]
+    for move in range(WAIT + 1):
+        cell = here + STRIDES[move] if move < WAIT else here
+        if not layout.floor[cell]:
+            continue
+        near = 0
+        for z in (-SIDE, 0, SIDE):
+            near |= routes[cell + z - 1] | routes[cell + z] | routes[cell + z + 1]
+        row[IN_THE_WAY + move] = near & ~(1 << agent) != 0
+        if move < WAIT:
+            row[SHORTENS + move] = site != NOTHING and layout.distance[site, cell] < layout.distance[site, here]
+            row[BLOCKED + move] = rules.is_crowded(world, agent, cell)
+            row[CONTESTED + move] = is_contested(layout, world, agent, cell)
+
+
+@compiled
+def is_contested(layout: Record, world: Record, agent: int, cell: int) -> bool:
+    """Whether another's move could bring it too near this cell."""
+    for other in range(world.agents):
+        for stride in STRIDES:
+            there = world.cell[other] + stride
+            x, z = there % SIDE - cell % SIDE, there // SIDE - cell // SIDE
+            if other != agent and abs(x) <= 1 and abs(z) <= 1 and layout.floor[there]:
+                return True
+    return False
+
+
+@compiled
+def see_self(layout: Record, world: Record, agent: int, row: Record) -> None:
+    subtask, site, cell = world.current[agent], rules.site_of(world, agent), world.cell[agent]
+    row[LAST_ACTION + world.action[agent]] = row[OUTCOME + world.outcome[agent]] = 1
+    row[IDLE], row[READY] = subtask == NOTHING, rules.is_ready(world, agent)
+    row[HOLDING] = world.held[agent] != NOTHING
+    row[X], row[Z] = squeezed(cell % SIDE - 16, 16), squeezed(cell // SIDE - 16, 16)
+    row[LEFT_TO_DO] = squeezed(subtasks_left(world, agent), 8)
+    if site != NOTHING:
+        step, distance = world.step[subtask], layout.distance[site, cell]
+        row[VERB + step.verb - PICK] = 1
+        row[TARGET_X] = squeezed(layout.centre[site] % SIDE - cell % SIDE, 16)
+        row[TARGET_Z] = squeezed(layout.centre[site] // SIDE - cell // SIDE, 16)
+        row[DISTANCE], row[THERE] = squeezed(distance, 32), distance == 0
+        row[SHUT] = rules.is_shut(layout, world, step.target)
+        row[CAN_ACT] = distance == 0 and rules.is_ready(world, agent)
+
+
+@compiled
+def see_others(world: Record, agent: int, seen: Record) -> None:
+    """All in the window, and more of the nearest, which may stand just outside it."""
+    row, cell, shown = seen[agent], world.cell[agent], 1 << agent
+    for slot in range(world.agents - 1):
+        nearest, least = NOTHING, 99
+        for other in range(world.agents):
+            x, z = world.cell[other] % SIDE - cell % SIDE, world.cell[other] // SIDE - cell // SIDE
+            if not shown >> other & 1 and max(abs(x), abs(z)) <= RADIUS + 1 and abs(x) + abs(z) < least:
+                nearest, least = other, abs(x) + abs(z)
+        if nearest == NOTHING:
+            return
+        shown |= 1 << nearest
+        x, z = world.cell[nearest] % SIDE - cell % SIDE, world.cell[nearest] // SIDE - cell // SIDE
+        if max(abs(x), abs(z)) <= RADIUS:
+            row[OTHERS + (z + RADIUS) * (2 * RADIUS + 1) + x + RADIUS] = 1
+        if slot < NEIGHBOURS:
+            at, theirs = NEAREST + slot * PER_NEIGHBOUR, seen[nearest]
+            row[at], row[at + 1], row[at + 2] = 1, x / 4, z / 4
+            row[at + 3] = 1 if world.rank[nearest] < world.rank[agent] else -1
+            for place, index in enumerate(SHARED):
+                row[at + 4 + place] = theirs[index]
+
+
+@compiled
+def see_state(layout: Record, world: Record, seen: Record, state: Record) -> None:
+    """From the agents' own rows, padded to the largest team; then the goals, the plan's progress and the time."""
+    state[:] = 0
+    for agent in range(world.agents):
+        for index in range(PER_AGENT):
+            state[agent * PER_AGENT + index] = seen[agent, IDLE + index]
+        state[-2] += subtasks_left(world, agent) / max(world.subtasks, 1)
+    for goal in range(layout.goals):
+        state[MOST_AGENTS * PER_AGENT + goal] = rules.holds(world, layout.goal[goal])
+    state[-1] = world.tick / rules.TIME_LIMIT
+
+
+@compiled
+def subtasks_left(world: Record, agent: int) -> int:
+    left = 0
+    for subtask in range(world.subtasks):
+        left += world.owner[subtask] == agent and not world.done >> subtask & 1
+    return left
+
+
+@compiled
+def squeezed(value: float, most: float) -> float:
+    return max(-1.0, min(value / most, 1.0))

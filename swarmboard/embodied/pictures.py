@@ -1,0 +1,126 @@
+"""An episode on its floor plan, beside its plan's dependency graph: one tick as a picture, or all as an animation."""
+
+import io
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, FancyArrowPatch, Rectangle
+from PIL import Image
+
+from swarmboard.embodied.chores import Plan
+from swarmboard.embodied.episodes import Episode, Stage
+from swarmboard.embodied.graphs import dependency_graph
+from swarmboard.embodied.records import COLLISION, NOTHING, Record
+from swarmboard.embodied.rooms import CELL_METRES, Room, metres
+
+AGENT_METRES, TRAIL_TICKS, FRAME_MILLISECONDS = 0.2, 12, 200
+STYLE = {"text.parse_math": False, "font.size": 8, "svg.fonttype": "none"}
+LEGEND = "Left: an arrow runs from an agent to one that must heed it.  Right: from a subtask to one that waits for it."
+
+
+class Moment(NamedTuple):
+    world: Record
+    plan: Plan
+    places: list[tuple[float, float]]
+    edges: list[list[int]]
+
+
+def moments(episode: Episode, stages: Sequence[Stage]) -> list[Moment]:
+    """Plays the stages in a new episode: before each tick, and after the last."""
+
+    def now() -> Moment:
+        edges = np.argwhere(dependency_graph(episode.view()).edges[0]).tolist()
+        return Moment(episode.grid.worlds.copy()[0], episode.plan, list(map(metres, episode.cells)), edges)
+
+    return [*(now() for _ in episode.replay(stages)), now()]
+
+
+def picture(room: Room, history: Sequence[Moment], title: str, kind: str = "png") -> bytes:
+    """Of the last moment."""
+    world = history[-1].world
+    with style.context(["default", STYLE]), io.BytesIO() as file:
+        figure = Figure((10, 5.4), dpi=90)
+        floor, plan = figure.add_axes((0.05, 0.12, 0.52, 0.77)), figure.add_axes((0.6, 0.06, 0.39, 0.83))
+        _draw_room(floor, room, world)
+        _draw_agents(floor, room, history)
+        _draw_plan(plan, history[-1])
+        counts = f"tick {world.tick}, {world.collisions} collision(s), {world.interferences} interference(s)"
+        figure.suptitle(f"{title}\n{counts}{', all goals hold' * bool(world.completed)}")
+        figure.text(0.5, 0.015, LEGEND, ha="center", color="0.35")
+        figure.savefig(file, format=kind)
+        return file.getvalue()
+
+
+def animation(room: Room, history: Sequence[Moment], title: str) -> bytes:
+    drawn = (picture(room, history[: tick + 1], title) for tick in range(len(history)))
+    first, *rest = (Image.open(io.BytesIO(each)).convert("RGB") for each in drawn)
+    palette = first.quantize(128, Image.Quantize.FASTOCTREE)  # shared, so that a frame stores only what changed
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in (first, *rest))
+    pauses = [*[FRAME_MILLISECONDS] * len(rest), 10 * FRAME_MILLISECONDS]
+    with io.BytesIO() as file:
+        first.save(file, "gif", save_all=True, append_images=rest, duration=pauses, loop=0)
+        return file.getvalue()
+
+
+def _draw_room(axes: Axes, room: Room, world: Record) -> None:
+    corners = (np.subtract(metres(cell), CELL_METRES / 2) for cell in room.cells)
+    tiles = [Rectangle((x, z), CELL_METRES, CELL_METRES) for x, z in corners]
+    axes.add_collection(PatchCollection(tiles, facecolor="0.9", edgecolor="white", linewidth=0.5))
+    things, labelled = list(room.things.values()), list[tuple[float, float]]()
+    for index, thing in enumerate(things):
+        left, right, back, front = thing.box
+        if not thing.portable:
+            shut = thing.opens and not world.is_open[index]
+            fill = "gold" if world.is_on[index] else "tan" if shut else "none"
+            axes.add_patch(Rectangle((left, back), right - left, front - back, facecolor=fill, edgecolor="tan"))
+            x, z = (left + right) / 2, (back + front) / 2
+            while any(abs(x - other_x) < 0.9 and abs(z - other_z) < 0.17 for other_x, other_z in labelled):
+                z -= 0.17
+            labelled.append((x, z))
+            axes.text(x, z, thing.name, ha="center", va="center", size=7, color="saddlebrown", zorder=3)
+        elif world.site[index] != NOTHING and world.parent[index] == NOTHING:
+            axes.plot((left + right) / 2, (back + front) / 2, "s", color="0.3", markersize=3)
+    xs, zs = zip(*map(metres, (*room.cells, *(thing.centre for thing in things))), strict=True)
+    axes.set(xlim=(min(xs) - 0.6, max(xs) + 0.6), ylim=(min(zs) - 0.6, max(zs) + 0.6), aspect="equal")
+    axes.set(xlabel=f"{room.scene}, x in metres", ylabel="z in metres")
+
+
+def _draw_agents(axes: Axes, room: Room, history: Sequence[Moment]) -> None:
+    now, names = history[-1], list(room.things)
+    for agent, place in enumerate(now.places):
+        trail = np.array([moment.places[agent] for moment in history[-TRAIL_TICKS:]])
+        axes.plot(*trail.T, color=f"C{agent}", alpha=0.5)
+        rim = "red" if now.world.outcome[agent] == COLLISION else "white"
+        axes.add_patch(Circle(place, AGENT_METRES, facecolor=f"C{agent}", edgecolor=rim, linewidth=1.5, zorder=4))
+        axes.text(*place, str(agent), color="white", weight="bold", ha="center", va="center", zorder=6)
+        if (held := now.world.held[agent]) != NOTHING:
+            axes.text(place[0], place[1] + 1.2 * AGENT_METRES, names[held], ha="center", size=7, zorder=6)
+    for parent, child in now.edges:
+        _arrow(axes, now.places[parent], now.places[child], "black", gap=7)
+
+
+def _draw_plan(axes: Axes, now: Moment) -> None:
+    """A line for each subtask, and a column for each agent."""
+    agents, subtasks = len(now.places), now.plan.subtasks
+    for place, (step, agent, after) in enumerate(subtasks):
+        done, current = bool(int(now.world.done) >> place & 1), now.world.current[agent] == place
+        axes.plot(agent, place, "o", color=f"C{agent}", markerfacecolor=None if done else "white", zorder=6)
+        look = {"color": "0.6" if done else f"C{agent}" if current else "black", "weight": 700 if current else 400}
+        axes.text(agents - 0.2, place, str(step), look, va="center")
+        for other in after:
+            _arrow(axes, (subtasks[other].agent, other), (agent, place), "0.75" if done else "0.2", gap=4)
+    for agent in range(agents):
+        axes.axvline(agent, color=f"C{agent}", alpha=0.25)
+        axes.text(agent, -1.2, str(agent), color=f"C{agent}", weight="bold", ha="center")
+    axes.set(xlim=(-0.5, 2.6 * agents), ylim=(max(len(subtasks), 12), -1))
+    axes.axis("off")
+
+
+def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float], colour: str, gap: float) -> None:
+    arrow = FancyArrowPatch(start, end, arrowstyle="-|>", mutation_scale=9, shrinkA=gap, shrinkB=gap)
+    axes.add_patch(arrow).set(color=colour, zorder=5)

@@ -1,0 +1,106 @@
+"""A plan as JSON, which is how models write it, and what makes one unusable."""
+
+import json
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from pydantic import BaseModel
+
+from swarmboard.embodied.asking import Unusable, read_json
+from swarmboard.embodied.chores import VERBS, Chore, Plan, Step, Subtask, Verb
+from swarmboard.embodied.records import MOST_SUBTASKS
+
+PLAN_TOKENS = 1600
+FORMAT = """Write the plan as JSON. Each subtask has an "id", a "verb", an "object", a "receptacle" (null unless the \
+verb is put), the "agent" that does it, and "after": the ids of other agents' subtasks that must be finished first. \
+Each agent does its subtasks in the order listed. "priority" lists the agents by right of way; any left out come last.
+
+For two agents that are to take Mug to a closed Locker:
+{"subtasks": [\
+{"id": 1, "verb": "open", "object": "Locker", "receptacle": null, "agent": 1, "after": []}, \
+{"id": 2, "verb": "pick", "object": "Mug", "receptacle": null, "agent": 0, "after": []}, \
+{"id": 3, "verb": "put", "object": "Mug", "receptacle": "Locker", "agent": 0, "after": [1]}, \
+{"id": 4, "verb": "close", "object": "Locker", "receptacle": null, "agent": 1, "after": [3]}], "priority": [0, 1]}"""
+
+
+class _Subtask(BaseModel):
+    id: int
+    verb: Verb
+    object: str
+    receptacle: str | None = None
+    agent: int
+    after: list[int] = []
+
+
+class _Plan(BaseModel):
+    subtasks: list[_Subtask]
+    priority: list[int] = []
+
+
+def plan_schema(chore: Chore, agents: int) -> dict[str, Any]:
+    """It allows only the room's things and agents. That ensures syntax, not sense."""
+    thing, agent = {"enum": list(chore.room.things)}, {"enum": list(range(agents))}
+    number = {"type": "integer", "minimum": 0, "maximum": MOST_SUBTASKS}
+
+    def subtask(verbs: Sequence[str], receptacle: dict[str, Any]) -> dict[str, Any]:
+        step = {"verb": {"enum": list(verbs)}, "object": thing, "receptacle": receptacle}
+        return object_of(id=number, **step, agent=agent, after=array_of(number, 0, 12))
+
+    either = {"anyOf": [subtask(["put"], thing), subtask([verb for verb in VERBS if verb != "put"], {"type": "null"})]}
+    return object_of(subtasks=array_of(either, 1, MOST_SUBTASKS), priority=array_of(agent, 0, agents))
+
+
+def object_of(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def array_of(items: Any, fewest: int, most: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "minItems": fewest, "maxItems": most}
+
+
+def read_plan(reply: str, chore: Chore, agents: int) -> Plan:
+    written = read_json(reply, _Plan)
+    places = {subtask.id: place for place, subtask in enumerate(written.subtasks)}
+    if len(places) < len(written.subtasks):
+        raise Unusable("Two subtasks have the same id.")
+    if unknown := {other for subtask in written.subtasks for other in subtask.after} - places.keys():
+        raise Unusable(f'"after" names {min(unknown)}, which is the id of no subtask.')
+    subtasks = (
+        Subtask(Step(each.verb, each.object, each.receptacle), each.agent, tuple(map(places.__getitem__, each.after)))
+        for each in written.subtasks
+    )
+    return checked(Plan(tuple(subtasks), tuple(dict.fromkeys([*written.priority, *range(agents)]))), chore, agents)
+
+
+def as_json(plan: Plan) -> str:
+    subtasks = [
+        {"id": place + 1, **step._asdict(), "agent": agent, "after": [other + 1 for other in after]}
+        for place, (step, agent, after) in enumerate(plan.subtasks)
+    ]
+    return json.dumps({"subtasks": subtasks, "priority": plan.priority})
+
+
+def checked(plan: Plan, chore: Chore, agents: int) -> Plan:
+    """The plan, if it can be handed to the agents at all. Whether it does the chore is another matter."""
+    if not 0 < len(plan.subtasks) <= MOST_SUBTASKS:
+        raise Unusable(f"A plan has 1 to {MOST_SUBTASKS} subtasks, not {len(plan.subtasks)}.")
+    if sorted(plan.priority) != list(range(agents)) or any(not 0 <= each.agent < agents for each in plan.subtasks):
+        raise Unusable(f"The agents are numbered 0 to {agents - 1}.")
+    waits: TopologicalSorter[int] = TopologicalSorter()
+    latest: dict[int, list[int]] = {}
+    for place, (step, agent, after) in enumerate(plan.subtasks):
+        if (step.verb == "put") != (step.receptacle is not None):
+            raise Unusable("A put needs a receptacle, and no other verb takes one.")
+        if unknown := {step.object, step.receptacle} - {None, *chore.room.things}:
+            raise Unusable(f"There is no {min(map(str, unknown))[:40]!r} in the room.")
+        if not all(0 <= other < len(plan.subtasks) for other in after):
+            raise Unusable("A subtask waits for one that is not in the plan.")
+        waits.add(place, *after, *latest.get(agent, ()))
+        latest[agent] = [place]
+    try:
+        waits.prepare()
+    except CycleError as error:
+        circle = ", ".join(str(plan.subtasks[place].step) for place in error.args[1][1:])
+        raise Unusable(f"These subtasks would wait for ever, in a circle: {circle}.") from None
+    return plan

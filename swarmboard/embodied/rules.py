@@ -1,0 +1,254 @@
+"""The rules of both back ends, compiled. A tick is `begin`, then `verdict` and `act` for each agent, then `end`."""
+
+from swarmboard.embodied.compiled import compiled
+from swarmboard.embodied.records import (
+    BUMP,
+    CLOSE,
+    COLLISION,
+    IMPOSSIBLE,
+    NOTHING,
+    OK,
+    OPEN,
+    OUT_OF_REACH,
+    PICK,
+    PUT,
+    REFUSED,
+    SHUT_IN,
+    SIDE,
+    SLICE,
+    STRIDES,
+    TOGGLE,
+    TOO_EARLY,
+    WAIT,
+    Record,
+)  # fmt: skip
+
+TIME_LIMIT = 300
+PROGRESS, SUBTASK_DONE, COLLIDED, INTERFERED, INVALID, TASK_DONE = range(6)
+
+
+@compiled
+def tick(layout: Record, world: Record, actions: Record) -> None:
+    begin(world)
+    for place in range(world.agents):
+        agent = world.turn[place]
+        act(layout, world, agent, actions[agent], verdict(layout, world, agent, actions[agent]))
+    end(layout, world)
+
+
+@compiled
+def begin(world: Record) -> None:
+    """Draws the order of turns: a Fisher-Yates shuffle on the "minimal standard" generator."""
+    world.features[:] = 0
+    world.handled[:] = NOTHING
+    for agent in range(world.agents):
+        world.dice = world.dice * 48271 % (2**31 - 1)
+        place = world.dice % (agent + 1)
+        world.turn[agent] = world.turn[place]
+        world.turn[place] = agent
+
+
+@compiled
+def verdict(layout: Record, world: Record, agent: int, action: int) -> int:
+    """What would come of an action. A verb addresses the target of the agent's current subtask."""
+    if action == WAIT:
+        return OK
+    if action < WAIT:
+        cell = world.cell[agent] + STRIDES[action]
+        return BUMP if not layout.floor[cell] else COLLISION if is_crowded(world, agent, cell) else OK
+    target, held = target_of(world, agent), world.held[agent]
+    if not in_reach(layout, world, agent, target):
+        return OUT_OF_REACH
+    if is_shut_in(layout, world, target) or (action == PUT and is_shut(layout, world, target)):
+        return SHUT_IN
+    if action == PICK:
+        possible = held == NOTHING and layout.portable[target]
+    elif action == PUT:
+        possible = held != NOTHING and layout.fits[held, target]
+    elif action == OPEN:
+        possible = is_shut(layout, world, target)
+    elif action == CLOSE:
+        possible = layout.opens[target] and world.is_open[target]
+    elif action == TOGGLE:
+        possible = layout.toggles[target]
+    else:
+        possible = held != NOTHING and layout.cuts[held] and layout.sliceable[target] and not world.is_sliced[target]
+    if not possible:
+        return IMPOSSIBLE
+    return OK if is_in_order(layout, world, action, held if action == PUT else target, target) else TOO_EARLY
+
+
+@compiled
+def act(layout: Record, world: Record, agent: int, action: int, outcome: int) -> None:
+    world.action[agent], world.outcome[agent] = action, min(outcome, REFUSED)
+    world.features[agent, COLLIDED] = outcome == COLLISION
+    world.features[agent, INVALID] = outcome == BUMP or outcome >= REFUSED
+    world.collisions += outcome == COLLISION
+    world.bumps += outcome == BUMP
+    if action < WAIT and outcome == OK:
+        before = distance_left(layout, world, agent)
+        world.cell[agent] += STRIDES[action]
+        world.features[agent, PROGRESS] = before - distance_left(layout, world, agent)
+    target = target_of(world, agent)
+    if action > WAIT and in_reach(layout, world, agent, target):
+        world.handled[agent] = world.held[agent] if action == PUT else target
+        if interferes(world, agent, action if outcome == OK else WAIT):
+            world.features[agent, INTERFERED] = 1
+            world.interferences += 1
+        if outcome == OK:
+            handle(layout, world, agent, action, target)
+
+
+@compiled
+def end(layout: Record, world: Record) -> None:
+    world.tick += 1
+    advance(world)
+    world.completed = goals_held(layout, world, layout.goals) == layout.goals
+    world.features[:, TASK_DONE] = world.completed
+
+
+@compiled
+def handle(layout: Record, world: Record, agent: int, verb: int, target: int) -> None:
+    if verb == PICK:
+        world.held[agent], world.parent[target] = target, NOTHING
+        carry(layout, world, target, NOTHING)
+    elif verb == PUT:
+        carry(layout, world, world.held[agent], world.site[target])
+        world.parent[world.held[agent]], world.held[agent] = target, NOTHING
+    elif verb == TOGGLE:
+        world.is_on[target] = not world.is_on[target]
+    elif verb == SLICE:
+        world.is_sliced[target] = True
+    else:
+        world.is_open[target] = verb == OPEN
+
+
+@compiled
+def carry(layout: Record, world: Record, thing: int, site: int) -> None:
+    """Contents travel with their container."""
+    for other in range(layout.things):
+        if is_within(world, other, thing):
+            world.site[other] = site
+
+
+@compiled
+def interferes(world: Record, agent: int, done: int) -> bool:
+    """It handles what another has handled in this tick, or takes or closes what another's ready subtask needs."""
+    thing = world.handled[agent]
+    for other in range(world.agents):
+        if other == agent or thing == NOTHING:
+            continue
+        if world.handled[other] == thing:
+            return True
+        if done in (PICK, CLOSE) and is_ready(world, other) and is_within(world, target_of(world, other), thing):
+            return True
+    return False
+
+
+@compiled
+def advance(world: Record) -> None:
+    """A subtask is done once it is its agent's next, what it waits for is done, and its fact holds."""
+    moved = True
+    while moved:
+        moved = False
+        world.current[:] = NOTHING
+        for subtask in range(world.subtasks):
+            agent, step = world.owner[subtask], world.step[subtask]
+            if world.done >> subtask & 1 or world.current[agent] != NOTHING:
+                continue
+            world.current[agent] = subtask
+            achieved = world.held[agent] == step.thing if step.verb == PICK else holds(world, step)
+            if achieved and is_ready(world, agent):
+                world.done |= 1 << subtask
+                world.features[agent, SUBTASK_DONE] += 1
+                moved = True
+
+
+@compiled
+def holds(world: Record, fact: Record) -> bool:
+    if fact.verb == PICK:
+        return bool((world.held == fact.thing).any())
+    if fact.verb == PUT:
+        return bool(world.parent[fact.thing] == fact.target)
+    if fact.verb == TOGGLE:
+        return bool(world.is_on[fact.thing])
+    if fact.verb == SLICE:
+        return bool(world.is_sliced[fact.thing])
+    return bool(world.is_open[fact.thing] == (fact.verb == OPEN))
+
+
+@compiled
+def goals_held(layout: Record, world: Record, first: int) -> int:
+    held = 0
+    for goal in range(first):
+        held += holds(world, layout.goal[goal])
+    return held
+
+
+@compiled
+def is_in_order(layout: Record, world: Record, verb: int, thing: int, target: int) -> bool:
+    for row in range(layout.orderings):
+        step = layout.ordered[row]
+        if (step.verb, step.thing, step.target) == (verb, thing, target) and not holds(world, layout.needed[row]):
+            return False
+    return True
+
+
+@compiled
+def is_ready(world: Record, agent: int) -> bool:
+    subtask = world.current[agent]
+    return bool(subtask != NOTHING and not world.after[subtask] & ~world.done)
+
+
+@compiled
+def target_of(world: Record, agent: int) -> int:
+    subtask = world.current[agent]
+    return NOTHING if subtask == NOTHING else int(world.step[subtask].target)
+
+
+@compiled
+def site_of(world: Record, agent: int) -> int:
+    """Where the agent has to go; nothing if it is idle, or its target is being carried."""
+    target = target_of(world, agent)
+    return NOTHING if target == NOTHING else int(world.site[target])
+
+
+@compiled
+def distance_left(layout: Record, world: Record, agent: int) -> int:
+    site = site_of(world, agent)
+    return 0 if site == NOTHING else int(layout.distance[site, world.cell[agent]])
+
+
+@compiled
+def in_reach(layout: Record, world: Record, agent: int, thing: int) -> bool:
+    site = NOTHING if thing == NOTHING else world.site[thing]
+    return bool(site != NOTHING and layout.distance[site, world.cell[agent]] == 0)
+
+
+@compiled
+def is_crowded(world: Record, agent: int, cell: int) -> bool:
+    for other in range(world.agents):
+        x, z = world.cell[other] % SIDE - cell % SIDE, world.cell[other] // SIDE - cell // SIDE
+        if other != agent and abs(x) <= 1 and abs(z) <= 1:
+            return True
+    return False
+
+
+@compiled
+def is_within(world: Record, thing: int, container: int) -> bool:
+    while thing != container and thing >= 0:
+        thing = world.parent[thing]
+    return thing == container
+
+
+@compiled
+def is_shut(layout: Record, world: Record, thing: int) -> bool:
+    return bool(layout.opens[thing] and not world.is_open[thing])
+
+
+@compiled
+def is_shut_in(layout: Record, world: Record, thing: int) -> bool:
+    container = world.parent[thing]
+    while container != NOTHING and not is_shut(layout, world, container):
+        container = world.parent[container]
+    return bool(container != NOTHING)

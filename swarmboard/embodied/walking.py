@@ -1,0 +1,120 @@
+"""The scripted way to carry out a plan: shortest paths round the others, and stepping aside for them."""
+
+from collections import deque
+from collections.abc import Callable, Collection
+from random import Random
+
+from swarmboard.embodied import rules
+from swarmboard.embodied.episodes import Episode
+from swarmboard.embodied.records import ACTIONS, NOTHING, OK, WAIT
+from swarmboard.embodied.rooms import Cell, neighbours
+
+PATIENCE = 12
+"""Ticks in which the first agent gets no nearer, before the right of way is drawn afresh."""
+
+
+def carry_out(episode: Episode, *, together: bool = False) -> None:
+    """Until the plan runs out. Unless they move `together`, agents see only where others stand, and can collide."""
+    traffic = _Traffic(episode, together)
+    while episode.busy:
+        episode.step(traffic.joint_action())
+
+
+class _Traffic:
+    def __init__(self, episode: Episode, together: bool) -> None:
+        self._episode, self._together, self._floor = episode, together, episode.chore.room.cells
+        self._priority, self._random = list(episode.plan.priority), Random(episode.tick)
+        self._escapes: dict[int, Cell] = {}
+        """Where each agent that was cornered is going, the latest last. These go before all others."""
+        self._best, self._stalled = (0, 0), 0
+
+    def joint_action(self) -> list[int]:
+        """Each in turn claims its route, and those after it keep clear. On its own, it does so only when blocked."""
+        episode, cells = self._episode, self._episode.cells
+        self._escapes = {agent: goal for agent, goal in self._escapes.items() if cells[agent] != goal}
+        order = sorted(self._priority, key=lambda agent: not episode.is_ready(agent))
+        self._watch(order[0])
+        taken = {agent: _around([cell]) for agent, cell in enumerate(cells)}
+        actions, claimed, earlier = [WAIT] * len(cells), set[Cell](), set[Cell]()
+        for agent in dict.fromkeys([*reversed(self._escapes), *order]):
+            others = set[Cell]().union(*(each for other, each in taken.items() if other != agent))
+            route = self._route(agent, cells[agent], others, earlier, claimed)
+            if len(route) > 1 and route[1] not in others:
+                actions[agent] = neighbours(route[0]).index(route[1])
+                taken[agent] |= _around(route[1:2] if self._together else [])
+            elif (verb := self._verb(agent)) is not None and not (self._together and self._clashes(agent, actions)):
+                actions[agent] = verb
+            if len(route) > 1 and (self._together or agent in self._escapes or not others.isdisjoint(route)):
+                claimed |= _around(route)
+            earlier |= taken[agent]
+        return actions
+
+    def _route(self, agent: int, here: Cell, others: set[Cell], earlier: set[Cell], claimed: set[Cell]) -> list[Cell]:
+        goal, floor = self._goal(agent), self._floor
+        if goal and (goal(here) or (not self._escapes.keys() - {agent} or here not in claimed)):
+            if route := _path(here, goal, floor - others - (claimed if here not in claimed else set())):
+                return route
+            if here not in claimed:
+                return _path(here, goal, floor - claimed - earlier) or [here]
+        if here not in claimed:
+            return [here]
+
+        def clear(cell: Cell) -> bool:
+            return cell not in claimed
+
+        if route := _path(here, clear, floor - others) or _path(here, clear, floor - earlier):
+            return route
+        if agent not in self._escapes and (
+            route := _path(here, lambda cell: clear(cell) and cell not in earlier, floor)
+        ):
+            self._escapes[agent] = route[-1]
+        return [here]
+
+    def _goal(self, agent: int) -> Callable[[Cell], bool] | None:
+        episode = self._episode
+        if agent in self._escapes:
+            return self._escapes[agent].__eq__
+        site = rules.site_of(episode.world, agent)
+        if site == NOTHING or not episode.is_ready(agent):
+            return None
+        moves = episode.chore.room.distances(str(episode.name(site)))
+        return lambda cell: moves.get(cell) == 0
+
+    def _verb(self, agent: int) -> int | None:
+        episode, step = self._episode, self._episode.current(agent)
+        if step is None or not episode.is_ready(agent):
+            return None
+        verb = ACTIONS.index(step.verb)
+        return verb if rules.verdict(episode.grid.layout, episode.world, agent, verb) == OK else None
+
+    def _clashes(self, agent: int, actions: list[int]) -> bool:
+        steps = (self._episode.current(other) for other, action in enumerate(actions) if action > WAIT)
+        own = self._episode.current(agent)
+        return any(own and step and step.object == own.object for step in steps)
+
+    def _watch(self, first: int) -> None:
+        episode = self._episode
+        standing = len(episode.left), rules.distance_left(episode.grid.layout, episode.world, first)
+        self._stalled += 1
+        if standing < self._best or not self._best[0]:
+            self._best, self._stalled = standing, 0
+        elif self._stalled > PATIENCE:
+            self._random.shuffle(self._priority)
+            self._best, self._escapes = (0, 0), {}
+
+
+def _around(cells: Collection[Cell]) -> set[Cell]:
+    return {(x + dx, z + dz) for x, z in cells for dx in (-1, 0, 1) for dz in (-1, 0, 1)}
+
+
+def _path(start: Cell, is_goal: Callable[[Cell], bool], free: Collection[Cell]) -> list[Cell]:
+    """A shortest one, with both its ends; empty if there is none."""
+    paths, frontier = {start: [start]}, deque([start])
+    while frontier:
+        if is_goal(cell := frontier.popleft()):
+            return paths[cell]
+        for neighbour in neighbours(cell):
+            if neighbour in free and neighbour not in paths:
+                paths[neighbour] = [*paths[cell], neighbour]
+                frontier.append(neighbour)
+    return []

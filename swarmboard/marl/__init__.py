@@ -1,0 +1,1 @@
+"""Multi-agent reinforcement learning: what LGC-MARL and the learning baselines share."""

@@ -1,0 +1,120 @@
+"""One training from start to end: on the workbench, within its budget, with a learning curve and saved weights."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from swarmboard.embodied.chores import Chore, Plan
+from swarmboard.embodied.grid import Grid, Start
+from swarmboard.embodied.missions import Mission, missions_of
+from swarmboard.embodied.records import WAIT
+from swarmboard.harness.contracts import Training
+from swarmboard.harness.files import write_atomically
+from swarmboard.marl.arena import Practice
+from swarmboard.marl.learner import Learner
+from swarmboard.marl.rewards import HAND_WRITTEN, Reward
+from swarmboard.marl.rollouts import Collector
+from swarmboard.marl.settings import Learned, Point
+from swarmboard.marl.team import blank_memory, sampler
+
+WEIGHTS, POINTS, STEPS_TO_REPORT = "team.safetensors", 10, 2000
+MakeLearner = Callable[[np.random.Generator], Learner]
+
+
+class Lessons(NamedTuple):
+    chore: Chore
+    starts: Sequence[Start]
+
+    def collector(self, learner: Learner, reward: Reward) -> Collector:
+        practice = Practice(self.chore, self.starts, learner.episodes, learner.random)
+        return Collector(learner.team, practice, reward, learner.random)
+
+
+def lessons(missions: Sequence[Mission], bank: Sequence[Plan] = ()) -> Lessons:
+    """The plans of the bank take turns. Without one, each start has its oracle plan."""
+    plans = (bank[place % len(bank)] if bank else mission.oracle_plan for place, mission in enumerate(missions))
+    return Lessons(missions[0].chore, list(map(Mission.start_with, missions, plans)))
+
+
+class Course:
+    """Its methods are for the workbench's thread."""
+
+    def __init__(self, training: Training, steps: int) -> None:
+        self._training, self._steps, self._reported = training, steps, time.monotonic()
+        self.learned = Learned()
+        self._report("waiting")
+
+    def learner(self, make: MakeLearner, stream: int = 0) -> Learner:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self._training.seed)
+            return make(np.random.default_rng([self._training.seed, stream]))
+
+    def update(self, learner: Learner, collector: Collector, progress: float, stage: str) -> None:
+        self._training.workbench.stop_if_closing()
+        began, left = time.thread_time(), self._left()
+        self.learned.steps += learner.update(collector, progress)
+        self.learned.seconds = round(self.learned.seconds + time.thread_time() - began, 3)
+        if done := left - self._left():
+            self._training.step_done((time.monotonic() - self._reported) / done)
+            self._report(stage)
+
+    def finish(self, learner: Learner, reward: Reward, train: Lessons, dev: Lessons) -> Learned:
+        """Spends what is left of the budget on the task's own scene. The last weights are kept, whatever dev says."""
+        learned, collector, first = self.learned, train.collector(learner, reward), self.learned.steps
+        for mark in np.linspace(first, self._steps, POINTS + 1):
+            while learned.steps < mark:
+                stage = f"dev success {learned.curve[-1].success:.2f}"
+                self.update(learner, collector, (learned.steps - first) / (self._steps - first), stage)
+            if not learned.curve or learned.steps > learned.curve[-1].steps:
+                learned.curve.append(examine(learner, dev, learned.steps))
+        weights = save(learner.team.state_dict(), {"temperature": str(learner.temperature)})
+        write_atomically(self._training.weights / WEIGHTS, weights)
+        return learned.model_copy(update={"reward": list(reward.terms)})
+
+    def _left(self) -> int:
+        return max(ceil((self._steps - self.learned.steps) / STEPS_TO_REPORT), 0)
+
+    def _report(self, stage: str) -> None:
+        self._reported = time.monotonic()
+        self._training.report(f"seed {self._training.seed}, {self.learned.steps:,} steps, {stage}", steps=self._left())
+
+
+async def on_oracle_plans(training: Training, steps: int, make: MakeLearner) -> Learned:
+    """A baseline's training: the task's own scene, the oracle's plans and the hand-written reward."""
+    course = Course(training, steps)
+
+    def job() -> Learned:
+        train, dev = (lessons(missions_of(split)) for split in (training.train, training.dev))
+        with one_thread():
+            return course.finish(course.learner(make), HAND_WRITTEN, train, dev)
+
+    return await training.workbench.run(job)
+
+
+def examine(learner: Learner, dev: Lessons, steps: int) -> Point:
+    grid, team, random = Grid(*dev), learner.team, np.random.default_rng(0)
+    hidden, total = blank_memory(len(dev.starts), grid.agents), np.zeros(len(dev.starts))
+    while (live := ~(grid.over | grid.idle)).any():
+        view = grid.view()
+        actions, hidden = team.act(view, hidden, team.graph(view, random), sampler(random, learner.temperature))
+        total += live * HAND_WRITTEN(grid.step(np.where(live[:, None], actions, WAIT))).mean(axis=1)
+    figures = grid.metrics() | {"fixed_return": total}
+    means = {name: round(float(values.mean()), 4) for name, values in figures.items()}
+    return Point.model_validate(means | {"steps": steps, "success": means["score"]})
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These networks gain nothing from more, and their sums then do not depend on the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,67 @@
+"""What all learners share: a team, an optimiser, and one update at a time."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from swarmboard.embodied.grid import Array
+from swarmboard.embodied.observations import OBSERVATION_SIZE, STATE_SIZE
+from swarmboard.marl.rollouts import Collector
+from swarmboard.marl.settings import Budget
+from swarmboard.marl.team import WIDTH, Team, linear
+
+
+class Learner(nn.Module, ABC):
+    episodes: ClassVar[int] = 128
+    """Played side by side."""
+    temperature: ClassVar[float] = 0.5
+    """At which the trained team acts. Greedy agents can face each other for ever."""
+    longest_gradient: ClassVar[float] = 1
+
+    def __init__(self, team: Team, budget: Budget, random: np.random.Generator) -> None:
+        super().__init__()
+        self.team, self.budget, self.random = team, budget, random
+        self._optimiser: torch.optim.Optimizer | None = None
+
+    @abstractmethod
+    def update(self, collector: Collector, progress: float) -> int:
+        """Gathers a stretch and learns. `progress` runs from 0 to 1. Returns the steps used."""
+
+    def descend(self, losses: Tensor, live: Array, progress: float) -> None:
+        """One step on the mean of the losses, by tick and episode, of the episodes that were not over."""
+        learning = [each for each in self.parameters() if each.requires_grad]
+        optimiser = self._optimiser = self._optimiser or torch.optim.Adam(learning, eps=1e-5, fused=True)
+        optimiser.param_groups[0]["lr"] = self.budget.rate * min(1, 2 * (1 - progress))
+        optimiser.zero_grad()
+        (losses * torch.from_numpy(live)).mean().backward()
+        nn.utils.clip_grad_norm_(learning, self.longest_gradient)
+        optimiser.step()
+
+
+class Critic(nn.Module):
+    """Centralised: it adds the state of the whole episode to what one agent sees."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.own, self.shared = linear(OBSERVATION_SIZE, WIDTH, gain=1), linear(STATE_SIZE, WIDTH, gain=1)
+        self.judge = nn.Sequential(nn.ReLU(), linear(WIDTH, WIDTH), nn.ReLU(), linear(WIDTH, outputs, gain=0.1))
+
+    def see(self, observation: Array, state: Array) -> Tensor:
+        seen: Tensor = self.own(torch.from_numpy(observation)) + self.shared(torch.from_numpy(state))[..., None, :]
+        return seen
+
+
+def lambda_returns(rewards: Array, values: Array, live: Array, gamma: float, trace: float) -> Array:
+    """`values` and `live` have a tick more than `rewards`. An episode that is over is worth nothing more."""
+    returns = values.copy()
+    for tick in reversed(range(len(rewards))):
+        ahead = (1 - trace) * values[tick + 1] + trace * returns[tick + 1]
+        returns[tick] = rewards[tick] + gamma * ahead * live[tick + 1, :, None]
+    return returns[:-1]
+
+
+def chosen(by_action: Tensor, actions: Array) -> Tensor:
+    return by_action.gather(-1, torch.from_numpy(actions)[..., None])[..., 0]

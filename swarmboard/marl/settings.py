@@ -1,0 +1,53 @@
+"""The options of the learners, and what a training leaves in the run folder. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from swarmboard.marl.rewards import Term
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+
+@dataclass(frozen=True)
+class Budget:
+    steps: Count = 800_000
+    """Ticks of the simulator, each a joint action; meta-training's count too."""
+    rate: Positive = 2e-3
+    """Adam's. It falls to zero over the second half."""
+    gamma: Share = 0.97
+
+
+@dataclass(frozen=True)
+class Clipping:
+    """PPO's own."""
+
+    epochs: Count = 1
+    trace: Share = 0.9
+    """The lambda of generalised advantage estimation."""
+    entropy: Share = 0.03
+    """The bonus at the start; it falls to zero."""
+
+
+class Point(BaseModel):
+    """Means over the dev starts."""
+
+    steps: int
+    success: float
+    completed: float
+    goal_fraction: float
+    fixed_return: float
+    """Of an agent, under the hand-written reward, whichever reward was learned from."""
+
+
+class Learned(BaseModel):
+    curve: list[Point] = []
+    steps: int = 0
+    meta_steps: int = 0
+    seconds: float = 0
+    """Of the processor, for learning alone."""
+    reward: list[Term] | None = None
+    failure: str | None = None

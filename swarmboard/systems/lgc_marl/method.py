@@ -1,0 +1,140 @@
+"""Algorithm 1: a model plans and writes the reward, and a policy that acts along the plan's graph does the rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from swarmboard.embodied.asking import Asking, Unusable
+from swarmboard.embodied.chores import Plan
+from swarmboard.embodied.graphs import Graph, dependency_graph
+from swarmboard.embodied.grid import View
+from swarmboard.embodied.missions import KIND, Mission, missions_of, timed
+from swarmboard.harness.contracts import System, Trained, Training
+from swarmboard.harness.loop import together
+from swarmboard.harness.models.handle import Model
+from swarmboard.marl.acting import load_player
+from swarmboard.marl.course import Course, lessons, one_thread
+from swarmboard.marl.learner import Learner
+from swarmboard.marl.ppo import Ppo
+from swarmboard.marl.rewards import HAND_WRITTEN, PLAIN
+from swarmboard.marl.settings import Budget, Clipping, Count, Learned
+from swarmboard.marl.team import Team
+from swarmboard.systems.lgc_marl import steering
+from swarmboard.systems.lgc_marl.effort import lgc_effort
+from swarmboard.systems.lgc_marl.meta import Meta, meta_trained
+from swarmboard.systems.lgc_marl.planner import Planning, make_plan
+from swarmboard.systems.lgc_marl.replay import ReplayLearner
+from swarmboard.systems.lgc_marl.reward_writer import write_reward
+
+GraphSource = Literal["plan", "llm", "empty"]
+"""Each tick's graph follows from the plan, is drawn by the model (in testing only), or has no edges."""
+
+
+class GraphTeam(Team):
+    def graph(self, view: View, random: np.random.Generator) -> Graph:
+        return dependency_graph(view)
+
+
+async def fit(
+    training: Training,
+    planning: Planning = Planning(),
+    plans: Count = 8,
+    reward: Literal["llm", "hand-written", "plain"] = "llm",
+    graph: GraphSource = "plan",
+    updates: Literal["ppo", "replay"] = "ppo",
+    meta: Meta = Meta(),
+    budget: Budget = Budget(),
+    clipping: Clipping = Clipping(),
+    asking: Asking = Asking(),
+) -> Learned:
+    train, dev = missions_of(training.train), missions_of(training.dev)
+    meta = replace(meta, meta_steps=0 if meta.meta == "none" else min(meta.meta_steps, budget.steps // 2))
+    scenes = train[0].elsewhere() if meta.meta_steps else []
+
+    async def bank(missions: Sequence[Mission], size: int) -> list[Plan]:
+        """The usable ones of so many plans by the model. The oracle needs no bank."""
+        plan = partial(make_plan, planning=planning, asking=asking)
+        asked = missions[:size] if planning.planner == "llm" else []
+        made = list(filter(None, await together(*(training.consult(plan, mission) for mission in asked))))
+        if asked and not made and missions is train:
+            raise Unusable(f"None of {len(asked)} plan(s) was usable.")
+        return made
+
+    training.report("asking for the reward and plans")
+    try:
+        fixed = {"hand-written": HAND_WRITTEN, "plain": PLAIN}.get(reward)
+        signal = fixed or await training.consult(partial(write_reward, asking=asking), train[0])
+        own_plans = await bank(train, plans)
+    except Unusable as unusable:
+        return Learned(failure=str(unusable))
+    banks = await together(*(bank(scene, max(plans // 4, 1)) for scene in scenes))
+    planned = [(scene, made) for scene, made in zip(scenes, banks, strict=True) if made or planning.planner == "oracle"]
+    if scenes and not planned:
+        return Learned(failure="No plan for a meta-training scene was usable.")
+
+    def make(random: np.random.Generator) -> Learner:
+        team = _team(graph)()
+        return Ppo(team, budget, random, clipping) if updates == "ppo" else ReplayLearner(team, budget, random)
+
+    def learn() -> Learned:
+        recipe = training.seed, _team(graph).__name__, updates, budget.rate, budget.gamma, clipping
+        practice = [lessons(*each) for each in planned]
+        with one_thread():
+            learner = meta_trained(course, make, practice, signal, meta, recipe) if practice else course.learner(make)
+            return course.finish(learner, signal, lessons(train, own_plans), lessons(dev, own_plans))
+
+    course = Course(training, budget.steps)
+    return await training.workbench.run(learn)
+
+
+async def lgc_marl(
+    mission: Mission,
+    model: Model,
+    trained: Trained[Learned],
+    critic: Model,
+    planning: Planning = Planning(),
+    graph: GraphSource = "plan",
+    reassign: bool = False,
+    asking: Asking = Asking(),
+) -> str:
+    """A model plans and a critic checks; a meta-trained policy acts along the plan's dependency graph."""
+    if trained.artifact.failure:
+        model.note(failure=trained.artifact.failure)
+        return ""
+    if not (plan := await make_plan(mission, model, critic, planning, asking)):
+        return ""
+    player = await load_player(_team(graph), trained, mission, model)
+    reassign = reassign and planning.planner == "llm"
+    async with mission.episode() as episode:
+        episode.assign(plan)
+        try:
+            while episode.busy:
+                left = len(episode.left)
+                if graph == "llm":
+                    await timed(model, player.tick, episode, await steering.drawn(episode, model, asking))
+                else:
+                    await timed(model, player.play, episode, one_subtask=reassign)
+                if reassign and episode.busy and len(episode.left) < left:
+                    episode.assign(await steering.reassigned(episode, model, asking))
+        except Unusable:
+            model.note(plan="unusable")
+    model.note(edges_dropped=player.edges_dropped)
+    return episode.reply
+
+
+def _team(graph: GraphSource) -> type[Team]:
+    return Team if graph == "empty" else GraphTeam
+
+
+def _needs_model(options: Mapping[str, Any]) -> bool:
+    return "llm" in (options["planner"], options["reward"], options["graph"])
+
+
+LGC_MARL = System("lgc-marl", lgc_marl, fit, KIND, lgc_effort, repeats=True, track="embodied", needs_model=_needs_model)
+WITHOUT_CRITIC = LGC_MARL.variant("lgc-marl-wo-critic", revisions=0)
+WITHOUT_REWARD = LGC_MARL.variant("lgc-marl-wo-reward", reward="plain")
+WITHOUT_GRAPH = LGC_MARL.variant("lgc-marl-wo-graph", graph="empty", reassign=True)
+REPLAY = LGC_MARL.variant("lgc-marl-replay", updates="replay")

@@ -1,0 +1,83 @@
+"""The LLM planner, and the LLM critic that sends its plans back."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from swarmboard.embodied.asking import Asking, Unusable, read_json
+from swarmboard.embodied.chores import Plan
+from swarmboard.embodied.missions import Mission
+from swarmboard.embodied.plans import FORMAT, PLAN_TOKENS, array_of, as_json, object_of, plan_schema, read_plan
+from swarmboard.harness.models.handle import Model
+
+PLAN = """{mission}
+
+Break the chore into subtasks and share them among the agents, so that it ends soon.
+
+{format}"""
+REVIEW = """{mission}
+
+This plan was made for it. Each agent does its subtasks in order, and "after" holds the ids that one waits for.
+{plan}
+
+Check it against the chore and the verbs' rules. Is anything left undone, done too early, or done with a full hand or \
+a closed container? Reply in JSON with "errors", a list of short sentences, which is empty if the plan is sound."""
+REVISE = """{prompt}
+
+Your last plan:
+{plan}
+
+A reviewer objects:
+{errors}
+
+Write a better one."""
+REVIEW_TOKENS = 400
+REVIEW_SCHEMA = object_of(errors=array_of({"type": "string", "maxLength": 200}, 0, 5))
+
+
+@dataclass(frozen=True)
+class Planning:
+    planner: Literal["llm", "oracle"] = "llm"
+    revisions: Annotated[int, Field(ge=0)] = 3
+    """The most that the critic may ask for. With none, it is not consulted."""
+
+
+class _Review(BaseModel):
+    errors: list[str]
+
+
+async def make_plan(mission: Mission, model: Model, critic: Model, planning: Planning, asking: Asking) -> Plan | None:
+    """None if the model gave no usable one. The validator's verdict is noted, and shown to neither model."""
+    if planning.planner == "oracle":
+        return mission.oracle_plan
+    prompt, chore, agents = PLAN.format(mission=mission.prompt, format=FORMAT), mission.chore, mission.agents
+    read = partial(read_plan, chore=chore, agents=agents)
+    write = partial(asking.ask, model, schema=plan_schema(chore, agents), read=read, max_tokens=PLAN_TOKENS)
+    try:
+        plan = await write(prompt)
+        for revision in range(planning.revisions):
+            errors = await _review(mission, plan, critic, asking)
+            if revision == 0:
+                agrees = (not errors) == (mission.validity(plan) == "valid")
+                model.note(critic="unusable" if errors is None else "agrees" if agrees else "disagrees", revisions=0)
+            if not errors:
+                break
+            model.note(revisions=revision + 1)
+            listed = "\n".join(f"- {error}" for error in errors)
+            plan = await write(REVISE.format(prompt=prompt, plan=as_json(plan), errors=listed))
+    except Unusable:
+        model.note(plan="unusable")
+        return None
+    model.note(plan=mission.validity(plan))
+    return plan
+
+
+async def _review(mission: Mission, plan: Plan, critic: Model, asking: Asking) -> list[str] | None:
+    prompt = REVIEW.format(mission=mission.prompt, plan=as_json(plan))
+    try:
+        review = await asking.ask(critic, prompt, REVIEW_SCHEMA, partial(read_json, shape=_Review), REVIEW_TOKENS)
+    except Unusable:
+        return None
+    return [error for error in review.errors if error.strip()]

@@ -1,0 +1,75 @@
+"""The updates as the paper prints them: an actor and a centralised Q, from a replay buffer, with target networks."""
+
+import os
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from swarmboard.embodied.graphs import NEAR
+from swarmboard.embodied.grid import Array
+from swarmboard.embodied.records import ACTIONS
+from swarmboard.marl.learner import Critic, Learner, chosen
+from swarmboard.marl.rollouts import Collector, Replay, Stretch
+from swarmboard.marl.settings import Budget
+from swarmboard.marl.team import Messages, Team, sampler
+
+H = lambda k, d: type(d)(os.environ.get(k, d))
+CAPACITY, WARM_UP, BATCH, TARGET_EVERY = H("CAP", 2048), 128, H("BATCH", 32), H("TGT", 5)
+ENTROPY = H("ENT", 0.01)
+
+
+class JointCritic(Critic):
+    """Q_i(s, a), for each action of agent i and the given actions of all others."""
+
+    def __init__(self) -> None:
+        super().__init__(len(ACTIONS) + 1)
+        self.hear = Messages()
+
+    def forward(self, seen: Tensor, position: Array, actions: Array) -> Tensor:
+        near = np.abs(position[..., None, :] - position[..., None, :, :]).max(axis=-1) <= NEAR
+        judged: Tensor = self.judge(self.hear(seen, position, near & ~np.eye(actions.shape[-1], dtype=bool), actions))
+        return judged[..., :1] + judged[..., 1:]  # what all actions share is learned from each of them
+
+
+class ReplayLearner(Learner):
+    episodes = 32
+
+    def __init__(self, team: Team, budget: Budget, random: np.random.Generator) -> None:
+        super().__init__(team, budget, random)
+        self.critic, self._replay, self._updates = JointCritic(), Replay(CAPACITY), 0
+        self.old_team, self.old_critic = (deepcopy(each).requires_grad_(False) for each in (team, self.critic))
+
+    def update(self, collector: Collector, progress: float) -> int:
+        self._replay.add(stretch := collector.collect(sampler(self.random)))
+        if len(self._replay) >= WARM_UP:
+            batch = self._replay.sample(BATCH, self.random)
+            self.descend(self._losses(batch, progress).mean(dim=-1), batch.live[:-1], progress)
+            self._updates += 1
+            if self._updates % TARGET_EVERY == 0:
+                self.old_team.load_state_dict(self.team.state_dict())
+                self.old_critic.load_state_dict(self.critic.state_dict())
+        return stretch.steps
+
+    def _losses(self, batch: Stretch, progress: float) -> Tensor:
+        played = batch.played
+        with torch.no_grad():  # Eq. 7, with a draw from the target policy in place of a maximum over joint actions
+            _, actions = self._draw(self.old_team, batch)
+            ahead = self.old_critic(self.old_critic.see(batch.observation, batch.state), batch.position, actions)
+            future = chosen(ahead, actions) * torch.from_numpy(batch.live)[..., None]
+            target = torch.from_numpy(batch.rewards) + self.budget.gamma * future[1:]
+        seen = self.critic.see(played.observation, played.state)
+        value = chosen(self.critic(seen, played.position, played.actions), played.actions)
+        error = nn.functional.mse_loss(value, target, reduction="none")  # Eq. 6
+
+        thoughts, actions = self._draw(self.team, played)  # Eq. 5 is on-policy, so the actions are drawn again
+        log_policy = self.team.scores(thoughts, played.allowed, played.position, played.edges, actions).log_softmax(-1)
+        with torch.no_grad():
+            values = self.critic(seen, played.position, actions)
+        return error - (log_policy.exp() * (values - ENTROPY * (1 - progress) * log_policy)).sum(dim=-1)
+
+    def _draw(self, team: Team, batch: Stretch) -> tuple[Tensor, Array]:
+        thoughts, _ = team.recall(batch.observation, batch.hidden[0])
+        choose = sampler(self.random)
+        return thoughts, team.decide(thoughts, batch.allowed, batch.position, batch.edges, batch.level, choose)

@@ -1,0 +1,101 @@
+"""The LLM's part during an episode, where an option gives it one: handing out subtasks anew, or drawing the graph."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from swarmboard.embodied import briefing
+from swarmboard.embodied.asking import Asking, Unusable, read_json
+from swarmboard.embodied.chores import Chore, Plan, Step, Subtask
+from swarmboard.embodied.episodes import Episode
+from swarmboard.embodied.graphs import Graph, acyclic
+from swarmboard.embodied.plans import array_of, checked, object_of
+from swarmboard.harness.models.handle import Model
+
+REASSIGN = """{rules}
+
+The agents:
+{agents}
+
+These subtasks are left, in order:
+{subtasks}
+
+Say who should do each now. Whoever picks a thing must also put it down. Reply in JSON with "agents", a list of \
+{count} agent numbers, one for each subtask."""
+DRAW = """Robots share a room, and choose their next moves one after another. A robot that chooses later sees what \
+its parents chose, and so can keep out of their way. This is tick {tick}.
+
+{agents}
+
+{subtasks}
+
+Reply in JSON with "edges", a list of pairs [parent, child], with no cycle."""
+TOKENS = 300
+
+
+class _Assignment(BaseModel):
+    agents: list[int]
+
+
+class _Drawing(BaseModel):
+    edges: list[tuple[int, int]]
+
+
+async def reassigned(episode: Episode, model: Model, asking: Asking) -> Plan:
+    """What is left of the plan, under the owners that the model names. Raises `Unusable`."""
+    left = _remainder(episode)
+
+    def read(reply: str) -> Plan:
+        if len(owners := read_json(reply, _Assignment).agents) != len(left):
+            raise Unusable(f"It names {len(owners)} agents for {len(left)} subtasks.")
+        subtasks = tuple(subtask._replace(agent=owner) for subtask, owner in zip(left, owners, strict=True))
+        return checked(episode.plan._replace(subtasks=subtasks), episode.chore, episode.agents)
+
+    listed = "\n".join(f"{place + 1}. {step} (now agent {agent})" for place, (step, agent, _) in enumerate(left))
+    prompt = REASSIGN.format(rules=briefing.RULES, agents=briefing.agents(episode), subtasks=listed, count=len(left))
+    schema = object_of(agents=array_of({"enum": list(range(episode.agents))}, len(left), len(left)))
+    return await asking.ask(model, prompt, schema, read, TOKENS)
+
+
+async def drawn(episode: Episode, model: Model, asking: Asking) -> Graph:
+    """The graph for this tick. Raises `Unusable`."""
+    agents = range(episode.agents)
+
+    def read(reply: str) -> Graph:
+        wished = np.zeros((1, len(agents), len(agents)), bool)
+        for parent, child in read_json(reply, _Drawing).edges:
+            if parent not in agents or child not in agents:
+                raise Unusable(f"The agents are numbered 0 to {agents[-1]}.")
+            wished[0, parent, child] = True
+        return acyclic(wished)
+
+    doing = "\n".join(
+        f"- Agent {agent} is to {step}{'' if episode.is_ready(agent) else ', but must wait'}."
+        for agent in agents
+        if (step := episode.current(agent))
+    )
+    prompt = DRAW.format(tick=episode.tick, agents=briefing.agents(episode), subtasks=doing)
+    schema = object_of(edges=array_of(array_of({"enum": list(agents)}, 2, 2), 0, len(agents) * (len(agents) - 1) // 2))
+    return await asking.ask(model, prompt, schema, read, TOKENS)
+
+
+def _remainder(episode: Episode) -> list[Subtask]:
+    """An order that held because one agent had both subtasks is written out, where the two bear on each other."""
+    left = [episode.plan.subtasks[place] for place in episode.left]
+    places = {old: new for new, old in enumerate(episode.left)}
+
+    def after(place: int, step: Step, agent: int, named: tuple[int, ...]) -> tuple[int, ...]:
+        own = (
+            n
+            for n, other in enumerate(left[:place])
+            if other.agent == agent and _bears(episode.chore, other.step, step)
+        )
+        return tuple(sorted({*own, *(places[other] for other in named if other in places)}))
+
+    return [subtask._replace(after=after(place, *subtask)) for place, subtask in enumerate(left)]
+
+
+def _bears(chore: Chore, earlier: Step, later: Step) -> bool:
+    def touched(step: Step) -> set[str]:
+        return {name for each in (step.object, step.target) for name in (each, *chore.room.containers(each))}
+
+    return earlier in chore.orderings.get(later, ()) or not touched(earlier).isdisjoint(touched(later))
