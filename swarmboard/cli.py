@@ -198,7 +198,9 @@ def parity(
         from swarmboard.harness.config import sweeps
 
         rows = inspection.parity(task, sweeps(set_ or ()), limit)
-        print(_json(rows) if as_json else _table([row | {"differences": "; ".join(row["differences"])} for row in rows]))
+        print(
+            _json(rows) if as_json else _table([row | {"differences": "; ".join(row["differences"])} for row in rows])
+        )
     raise typer.Exit(int(any(row["differences"] for row in rows)))
 
 

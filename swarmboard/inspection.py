@@ -30,7 +30,9 @@ def show(name: str, item: str | None, seed: int, tick: int | None, out: Path) ->
     mission = task.missions[task.find(item or manifest.scope.items[0])]
     record = next((each for each in run.records() if (each.item, each.seed) == (mission.id, seed)), None)
     if not (record and record.answer):
-        raise BadInput(f"{run.folder} has no episode of {mission.id} with seed {seed}{': it had no plan' * bool(record)}.")
+        raise BadInput(
+            f"{run.folder} has no episode of {mission.id} with seed {seed}{': it had no plan' * bool(record)}."
+        )
     try:
         stages = read_stages(str(record.answer), mission.chore, mission.agents)
     except Unusable as fault:

@@ -1,4 +1,4 @@
-"""What holds for every built-in system on every built-in task."""
+"""What holds for every built-in text system on every built-in text task."""
 
 import json
 from pathlib import Path
@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 
 import swarmboard as sb
-from swarmboard.harness.registry import SYSTEMS, TASKS
+from swarmboard.harness.registry import SYSTEMS as BUILT_IN
+from swarmboard.harness.registry import built_in_tasks, find_systems
 
 from . import capable
 from .conftest import find_task, timeless
 from .planted import SMALL_SWARM
 
+TASKS = list(built_in_tasks({"text"}))
+SYSTEMS = [name for name in BUILT_IN if find_systems(name)[0].track == "text"]
 NINE = [name for name in SYSTEMS if not name.startswith("dynaswarm-")]
 WRONG = {"crosswords": "Z" * 25, "game24": 25, "mmlu": "Z", "bbh": "(Z)", "humaneval": "pass"}
 

@@ -54,7 +54,8 @@ async def _agree(
     episode: Episode, model: Model, history: list[str], attempts: int, turns: int
 ) -> tuple[Plan | None, str]:
     done = "\n".join(["Earlier rounds:", *history]) if history else ""
-    context, objections, verdict = paragraphs(brief(episode.chore), PROTOCOL, done, situation(episode)), [], "unusable"
+    context = paragraphs(brief(episode.chore), PROTOCOL, done, situation(episode))
+    objections, verdict = list[str](), "unusable"
     for attempt in range(attempts):
         try:
             last_word = await _talk(paragraphs(context, *objections), model, episode.agents, turns)

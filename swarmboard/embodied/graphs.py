@@ -30,7 +30,7 @@ def dependency_graph(view: View) -> Graph:
 def acyclic(*wishes: Array) -> Graph:
     """Adds the edges of each matrix in turn, by agent number, unless they close a cycle."""
     stacked = np.stack(wishes)
-    return Graph(*_acyclic(stacked), stacked.any(axis=0))
+    return Graph(*_acyclic(stacked), np.logical_or.reduce(stacked))
 
 
 def no_edges(episodes: int, agents: int) -> Graph:

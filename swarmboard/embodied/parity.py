@@ -32,7 +32,7 @@ async def compare(mission: Mission, unity: Unity) -> dict[str, Any]:
 def _refusals(episode: Episode) -> list[str]:
     ticks = episode.stages[0].ticks
     return [
-        f"tick {tick}: agent {agent}'s {ACTIONS[ticks[tick][agent]]} {'collided' if how == COLLISION else 'was refused'}"
+        f"tick {tick}: agent {agent}'s {ACTIONS[ticks[tick][agent]]} was {'blocked' if how == COLLISION else 'refused'}"
         for (tick, agent), how in episode.vetoes.items()
     ]
 
@@ -56,7 +56,9 @@ def _things(episode: Episode, metadata: Metadata) -> list[str]:
         states = {"isOpen": world.is_open[index] if thing.opens else None, "isToggled": world.is_on[index]}
         if world.is_sliced[index]:  # Unity may have put the slices in its place
             states = {"isSliced": True} if entry else {}
-        found += [f"{thing.name}: {key} differs" for key, value in states.items() if value not in (None, entry.get(key))]
+        found += [
+            f"{thing.name}: {key} differs" for key, value in states.items() if value not in (None, entry.get(key))
+        ]
         if parent and things[parent].id not in (entry.get("parentReceptacles") or ()):
             found.append(f"{thing.name} is not in or on {parent}")
     return found

@@ -1,7 +1,7 @@
 """Where a team practises: a batch of episodes in which each that ends makes way for another."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Practice:
         self._grid.worlds[over] = self._draw(int(over.sum()))
         return over
 
-    def _draw(self, count: int) -> Array:
+    def _draw(self, count: int) -> Any:
         worlds = self._fresh[self._random.integers(len(self._fresh), size=count)]
         worlds.dice = self._random.integers(1, 2**31 - 1, count)
         return worlds

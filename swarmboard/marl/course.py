@@ -58,6 +58,7 @@ class Course:
     def update(self, learner: Learner, collector: Collector, progress: float, stage: str) -> None:
         self._training.workbench.stop_if_closing()
         began, left = time.thread_time(), self._left()
+        collector.strictness = learner.budget.strictness(self.learned.steps)
         self.learned.steps += learner.update(collector, progress)
         self.learned.seconds = round(self.learned.seconds + time.thread_time() - began, 3)
         if done := left - self._left():

@@ -1,7 +1,8 @@
 """What all learners share: a team, an optimiser, and one update at a time."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from copy import deepcopy
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from swarmboard.embodied.observations import OBSERVATION_SIZE, STATE_SIZE
 from swarmboard.marl.rollouts import Collector
 from swarmboard.marl.settings import Budget
 from swarmboard.marl.team import WIDTH, Team, linear
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 class Learner(nn.Module, ABC):
@@ -61,6 +64,11 @@ def lambda_returns(rewards: Array, values: Array, live: Array, gamma: float, tra
         ahead = (1 - trace) * values[tick + 1] + trace * returns[tick + 1]
         returns[tick] = rewards[tick] + gamma * ahead * live[tick + 1, :, None]
     return returns[:-1]
+
+
+def frozen(network: Network) -> Network:
+    """A target network."""
+    return deepcopy(network).requires_grad_(False)
 
 
 def chosen(by_action: Tensor, actions: Array) -> Tensor:

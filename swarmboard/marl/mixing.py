@@ -1,29 +1,20 @@
 """QMIX's learner: the agents' action values add up to the team's through a network that is monotonic in each."""
 
-import os
-from copy import deepcopy
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from swarmboard.embodied.grid import Array
 from swarmboard.embodied.observations import STATE_SIZE
-from swarmboard.marl.learner import Learner, chosen, lambda_returns
-from swarmboard.marl.rollouts import Collector, Replay, Stretch
+from swarmboard.marl.learner import Learner, chosen, frozen, lambda_returns
+from swarmboard.marl.rollouts import Collector, Stretch
 from swarmboard.marl.settings import Budget
 from swarmboard.marl.team import RULED_OUT, Choose, Team
 
-H = lambda k, d: type(d)(os.environ.get(k, d))
 MIXED, HYPER = 32, 64
-CAPACITY, BATCH, UPDATES, TARGET_EVERY, TRACE = (
-    H("CAP", 2048),
-    H("BATCH", 32),
-    H("UPD", 2),
-    H("TGT", 50),
-    H("TRACE", 0.6),
-)
-LEAST_EPSILON, EXPLORING = H("EPS", 0.05), H("EXPL", 0.1)
+BATCH, UPDATES, TARGET_EVERY, TRACE = 32, 2, 50, 0.6
+"""Each stretch that is gathered is followed by so many updates, on a batch of so many stretches."""
+LEAST_EPSILON, EXPLORING = 0.05, 0.1
 """Epsilon falls from 1 to the least over this share of the training."""
 
 
@@ -45,20 +36,18 @@ class Mixer(nn.Module):
 
 
 class Qmix(Learner):
-    episodes, temperature, longest_gradient = H("EP", 32), H("TEMP", 0.0), 10
+    episodes, temperature, longest_gradient = 32, 0.01, 10
 
     def __init__(self, team: Team, budget: Budget, random: np.random.Generator, agents: int) -> None:
         super().__init__(team, budget, random)
-        self.mixer, self._replay, self._updates = Mixer(agents), Replay(CAPACITY), 0
-        self.old_team, self.old_mixer = (deepcopy(each).requires_grad_(False) for each in (team, self.mixer))
+        self.mixer, self._updates = Mixer(agents), 0
+        self.old_team, self.old_mixer = frozen(team), frozen(self.mixer)
 
     def update(self, collector: Collector, progress: float) -> int:
-        stretch = collector.collect(
-            self._explorer(max(LEAST_EPSILON, 1 - progress / EXPLORING) * min(1, H("EPSD", 100.0) * (1 - progress)))
-        )
-        self._replay.add(stretch)
+        stretch = collector.collect(self._explorer(max(LEAST_EPSILON, 1 - progress / EXPLORING)))
+        collector.replay.add(stretch)
         for _ in range(UPDATES):
-            batch = self._replay.sample(BATCH, self.random)
+            batch = collector.replay.sample(BATCH, self.random)
             self.descend(self.losses(batch), batch.live[:-1], progress)
             self._updates += 1
             if self._updates % TARGET_EVERY == 0:
@@ -79,7 +68,8 @@ class Qmix(Learner):
     def _explorer(self, epsilon: float) -> Choose:
         def choose(values: Array) -> Array:
             at_random = (self.random.random(values.shape) * (values > RULED_OUT)).argmax(axis=-1)
-            return np.where(self.random.random(len(values)) < epsilon, at_random, values.argmax(axis=-1))
+            actions: Array = np.where(self.random.random(len(values)) < epsilon, at_random, values.argmax(axis=-1))
+            return actions
 
         return choose
 

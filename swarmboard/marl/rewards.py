@@ -52,7 +52,7 @@ class Reward:
 
 
 def _reward(*terms: tuple[str, Literal["individual", "team"], float, str]) -> Reward:
-    return Reward([Term(**dict(zip(Term.model_fields, term, strict=True))) for term in terms])
+    return Reward([Term.model_validate(dict(zip(Term.model_fields, term, strict=True))) for term in terms])
 
 
 HAND_WRITTEN = _reward(
@@ -60,7 +60,7 @@ HAND_WRITTEN = _reward(
     ("Finish the subtask.", "individual", 0.5, "subtask_done"),
     ("Let the others get on.", "team", 0.1, "progress"),
     ("Let the others finish.", "team", 1.0, "subtask_done"),
-    ("Either of these fails the episode.", "individual", -4.0, "collision + interference"),
+    ("Either of these fails the episode.", "individual", -8.0, "collision + interference"),
     ("Use the right verb at the right time.", "individual", -0.02, "invalid_action"),
     ("Do not dawdle.", "team", -0.01, "1"),
     ("Finish the chore.", "team", 1.0, "task_done"),
@@ -68,5 +68,5 @@ HAND_WRITTEN = _reward(
 PLAIN = _reward(
     ("A bonus for a subtask.", "individual", 1.0, "subtask_done"),
     ("A penalty for time.", "team", -0.01, "1"),
-    ("A penalty for a collision.", "individual", -4.0, "collision"),
+    ("A penalty for a collision.", "individual", -8.0, "collision"),
 )

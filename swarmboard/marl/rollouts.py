@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from swarmboard.embodied.grid import Array
+from swarmboard.embodied.records import FEATURES
 from swarmboard.marl.arena import Arena
 from swarmboard.marl.rewards import Reward
 from swarmboard.marl.team import Choose, Team, blank_memory
 
-TICKS = 16
+TICKS, CAPACITY = 16, 2048
+MISHAPS = [FEATURES.index(name) for name in ("collision", "interference", "invalid_action")]
 
 
 class Stretch(NamedTuple):
@@ -45,6 +47,7 @@ class Collector:
     def __init__(self, team: Team, arena: Arena, reward: Reward, random: np.random.Generator) -> None:
         self._team, self._arena, self._reward, self._random = team, arena, reward, random
         self._hidden = blank_memory(*arena.view().rank.shape)
+        self.strictness, self.replay = 1.0, Replay(CAPACITY)  # each arena has its own, since teams differ in size
 
     def collect(self, choose: Choose) -> Stretch:
         team, arena = self._team, self._arena
@@ -58,9 +61,10 @@ class Collector:
                 joint, self._hidden = team.act(view, self._hidden, graph, choose)
                 actions.append(joint)
                 features.append(arena.step(joint))
-        return Stretch._make(
-            [*map(np.stack, zip(*seen, strict=True)), np.stack(actions), self._reward(np.stack(features)), first]
-        )
+        weighed = np.stack(features)
+        weighed[..., MISHAPS] *= self.strictness
+        columns = map(np.stack, zip(*seen, strict=True))
+        return Stretch._make([*columns, np.stack(actions), self._reward(weighed), first])
 
 
 class Replay:

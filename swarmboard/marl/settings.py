@@ -19,6 +19,11 @@ class Budget:
     rate: Positive = 2e-3
     """Adam's. It falls to zero over the second half."""
     gamma: Share = 0.97
+    lenient_steps: Annotated[int, Field(ge=0)] = 200_000
+    """Over these, mishaps go from counting for nothing to counting in full. Else agents learn only to stand still."""
+
+    def strictness(self, steps: int) -> float:
+        return 1 if steps >= self.lenient_steps else (steps / self.lenient_steps) ** 2
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ async def fit(
         return Ppo(team, budget, random, clipping) if updates == "ppo" else ReplayLearner(team, budget, random)
 
     def learn() -> Learned:
-        recipe = training.seed, _team(graph).__name__, updates, budget.rate, budget.gamma, clipping
+        recipe = training.seed, _team(graph).__name__, updates, replace(budget, steps=1), clipping
         practice = [lessons(*each) for each in planned]
         with one_thread():
             learner = meta_trained(course, make, practice, signal, meta, recipe) if practice else course.learner(make)

@@ -1,8 +1,5 @@
 """The updates as the paper prints them: an actor and a centralised Q, from a replay buffer, with target networks."""
 
-import os
-from copy import deepcopy
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,14 +7,15 @@ from torch import Tensor, nn
 from swarmboard.embodied.graphs import NEAR
 from swarmboard.embodied.grid import Array
 from swarmboard.embodied.records import ACTIONS
-from swarmboard.marl.learner import Critic, Learner, chosen
-from swarmboard.marl.rollouts import Collector, Replay, Stretch
+from swarmboard.marl.learner import Critic, Learner, chosen, frozen
+from swarmboard.marl.rollouts import Collector, Stretch
 from swarmboard.marl.settings import Budget
 from swarmboard.marl.team import Messages, Team, sampler
 
-H = lambda k, d: type(d)(os.environ.get(k, d))
-CAPACITY, WARM_UP, BATCH, TARGET_EVERY = H("CAP", 2048), 128, H("BATCH", 32), H("TGT", 5)
-ENTROPY = H("ENT", 0.01)
+WARM_UP, BATCH, TARGET_EVERY = 128, 32, 5
+"""The first two count stretches."""
+ENTROPY = 0.05
+"""Not in the paper. Without it the actor settles before Q has learned anything, and stands still."""
 
 
 class JointCritic(Critic):
@@ -38,21 +36,21 @@ class ReplayLearner(Learner):
 
     def __init__(self, team: Team, budget: Budget, random: np.random.Generator) -> None:
         super().__init__(team, budget, random)
-        self.critic, self._replay, self._updates = JointCritic(), Replay(CAPACITY), 0
-        self.old_team, self.old_critic = (deepcopy(each).requires_grad_(False) for each in (team, self.critic))
+        self.critic, self._updates = JointCritic(), 0
+        self.old_team, self.old_critic = frozen(team), frozen(self.critic)
 
     def update(self, collector: Collector, progress: float) -> int:
-        self._replay.add(stretch := collector.collect(sampler(self.random)))
-        if len(self._replay) >= WARM_UP:
-            batch = self._replay.sample(BATCH, self.random)
-            self.descend(self._losses(batch, progress).mean(dim=-1), batch.live[:-1], progress)
+        collector.replay.add(stretch := collector.collect(sampler(self.random)))
+        if len(collector.replay) >= WARM_UP:
+            batch = collector.replay.sample(BATCH, self.random)
+            self.descend(self._losses(batch).mean(dim=-1), batch.live[:-1], progress)
             self._updates += 1
             if self._updates % TARGET_EVERY == 0:
                 self.old_team.load_state_dict(self.team.state_dict())
                 self.old_critic.load_state_dict(self.critic.state_dict())
         return stretch.steps
 
-    def _losses(self, batch: Stretch, progress: float) -> Tensor:
+    def _losses(self, batch: Stretch) -> Tensor:
         played = batch.played
         with torch.no_grad():  # Eq. 7, with a draw from the target policy in place of a maximum over joint actions
             _, actions = self._draw(self.old_team, batch)
@@ -66,8 +64,8 @@ class ReplayLearner(Learner):
         thoughts, actions = self._draw(self.team, played)  # Eq. 5 is on-policy, so the actions are drawn again
         log_policy = self.team.scores(thoughts, played.allowed, played.position, played.edges, actions).log_softmax(-1)
         with torch.no_grad():
-            values = self.critic(seen, played.position, actions)
-        return error - (log_policy.exp() * (values - ENTROPY * (1 - progress) * log_policy)).sum(dim=-1)
+            values: Tensor = self.critic(seen, played.position, actions)
+        return error - (log_policy.exp() * (values - ENTROPY * log_policy)).sum(dim=-1)
 
     def _draw(self, team: Team, batch: Stretch) -> tuple[Tensor, Array]:
         thoughts, _ = team.recall(batch.observation, batch.hidden[0])
