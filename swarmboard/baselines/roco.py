@@ -54,7 +54,7 @@ async def _agree(
     episode: Episode, model: Model, history: list[str], attempts: int, turns: int
 ) -> tuple[Plan | None, str]:
     done = "\n".join(["Earlier rounds:", *history]) if history else ""
-    context = paragraphs(brief(episode.chore), PROTOCOL, done, situation(episode))
+    context = paragraphs(brief(episode.chore, PROTOCOL), done, situation(episode))
     objections, verdict = list[str](), "unusable"
     for attempt in range(attempts):
         try:

@@ -4,6 +4,7 @@ from swarmboard.embodied.chores import Chore
 from swarmboard.embodied.episodes import Episode
 from swarmboard.embodied.records import NOTHING
 from swarmboard.embodied.rooms import Cell, metres
+from swarmboard.harness.search import paragraphs
 
 RULES = """A team of robots, called agents, has a chore to do in one room. An agent walks to a thing by itself, and \
 can then use one of these verbs:
@@ -15,8 +16,9 @@ can then use one of these verbs:
 Agents should not get in each other's way, nor close a container that another still needs."""
 
 
-def brief(chore: Chore) -> str:
-    return f"{RULES}\n\nThe chore:\n{chore.instruction}"
+def brief(chore: Chore, *guides: str) -> str:
+    """Guides and their examples stand before the chore: a small model copies whatever it read last."""
+    return paragraphs(RULES, *guides, f"The chore:\n{chore.instruction}")
 
 
 def situation(episode: Episode) -> str:

@@ -40,7 +40,10 @@ class Mission(Problem):
 
     @property
     def prompt(self) -> str:
-        return f"{brief(self.chore)}\n\n{situation(self.begin())}"
+        return self.briefed()
+
+    def briefed(self, *guides: str) -> str:
+        return f"{brief(self.chore, *guides)}\n\n{situation(self.begin())}"
 
     def answer(self, reply: str) -> str | None:
         try:

@@ -12,11 +12,11 @@ from swarmboard.embodied.chores import VERBS, Chore, Plan, Step, Subtask, Verb
 from swarmboard.embodied.records import MOST_SUBTASKS
 
 PLAN_TOKENS = 1600
-FORMAT = """Write the plan as JSON. Each subtask has an "id", a "verb", an "object", a "receptacle" (null unless the \
+FORMAT = """A plan is in JSON. Each subtask has an "id", a "verb", an "object", a "receptacle" (null unless the \
 verb is put), the "agent" that does it, and "after": the ids of other agents' subtasks that must be finished first. \
 Each agent does its subtasks in the order listed. "priority" lists the agents by right of way; any left out come last.
 
-For two agents that are to take Mug to a closed Locker:
+An example from another room, for two agents that are to take Mug to a closed Locker:
 {"subtasks": [\
 {"id": 1, "verb": "open", "object": "Locker", "receptacle": null, "agent": 1, "after": []}, \
 {"id": 2, "verb": "pick", "object": "Mug", "receptacle": null, "agent": 0, "after": []}, \

@@ -14,9 +14,7 @@ from swarmboard.harness.models.handle import Model
 
 PLAN = """{mission}
 
-Break the chore into subtasks and share them among the agents, so that it ends soon.
-
-{format}"""
+Break every job of the chore into subtasks, and share them among the agents so that it ends soon. Write the plan."""
 REVIEW = """{mission}
 
 This plan was made for it. Each agent does its subtasks in order, and "after" holds the ids that one waits for.
@@ -52,7 +50,7 @@ async def make_plan(mission: Mission, model: Model, critic: Model, planning: Pla
     """None if the model gave no usable one. The validator's verdict is noted, and shown to neither model."""
     if planning.planner == "oracle":
         return mission.oracle_plan
-    prompt, chore, agents = PLAN.format(mission=mission.prompt, format=FORMAT), mission.chore, mission.agents
+    prompt, chore, agents = PLAN.format(mission=mission.briefed(FORMAT)), mission.chore, mission.agents
     read = partial(read_plan, chore=chore, agents=agents)
     write = partial(asking.ask, model, schema=plan_schema(chore, agents), read=read, max_tokens=PLAN_TOKENS)
     try:

@@ -7,14 +7,13 @@ from swarmboard.embodied.briefing import brief
 from swarmboard.embodied.missions import Mission
 from swarmboard.embodied.plans import array_of, object_of
 from swarmboard.harness.models.handle import Model
+from swarmboard.harness.search import paragraphs
 from swarmboard.marl.expressions import LONGEST, BadExpression
 from swarmboard.marl.rewards import CLIP, Reward, Term
 
 MOST_TERMS, REWARD_TOKENS = 10, 900
-WRITE = f"""{{brief}}
-
-The chore is already broken into subtasks. The agents will learn by reinforcement to carry them out, one tick at a \
-time. An episode fails if there is a single collision or interference, or if it lasts 300 ticks. Design their reward.
+GUIDE = f"""The chore below is already broken into subtasks. The agents will learn by reinforcement to carry them out, one tick at a \
+time. An episode fails if there is a single collision or interference, or if it lasts 300 ticks.
 
 These features describe one tick for one agent:
 - progress: 1 if it moved a step nearer to its target, -1 if it moved away, else 0
@@ -27,8 +26,9 @@ These features describe one tick for one agent:
 The reward is a sum of terms, clipped to between -{CLIP:g} and {CLIP:g}. Reply in JSON with "terms", a list in which \
 each has a "rationale" (one sentence), a "scope" ("individual", or "team" for the mean over all agents), a "weight" \
 (a number) and an "expression". An expression may hold the features, numbers, + - * /, comparisons, min, max, abs, \
-clip(x, low, high) and where(condition, x, y). Think of both the agent and the team. One term might be:
-{{{{"rationale": "Time is short.", "scope": "team", "weight": -0.01, "expression": "1 - task_done"}}}}"""
+clip(x, low, high) and where(condition, x, y). One term might be:
+{{"rationale": "Time is short.", "scope": "team", "weight": -0.01, "expression": "1 - task_done"}}"""
+WRITE = "Design their reward, with a term for each thing that they should seek or avoid, alone and as a team."
 _TERM = object_of(
     rationale={"type": "string", "maxLength": 200},
     scope={"enum": ["individual", "team"]},
@@ -44,7 +44,7 @@ class _Written(BaseModel):
 
 async def write_reward(mission: Mission, model: Model, asking: Asking) -> Reward:
     """Raises `Unusable`."""
-    return await asking.ask(model, WRITE.format(brief=brief(mission.chore)), SCHEMA, read_reward, REWARD_TOKENS)
+    return await asking.ask(model, paragraphs(brief(mission.chore, GUIDE), WRITE), SCHEMA, read_reward, REWARD_TOKENS)
 
 
 def read_reward(reply: str) -> Reward:
