@@ -3,10 +3,12 @@
 from functools import partial
 
 from swarmboard.embodied.asking import Asking, Unusable
+from swarmboard.embodied.chores import Plan
 from swarmboard.embodied.missions import KIND, Mission, timed
 from swarmboard.embodied.plans import FORMAT, plan_schema, read_plan
 from swarmboard.embodied.walking import carry_out
 from swarmboard.harness.contracts import Effort, System
+from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import paragraphs
 
@@ -27,6 +29,19 @@ DECOMPOSE_TOKENS, COALITION_TOKENS, ALLOCATE_TOKENS = 1300, 400, 1400
 
 async def smart_llm(mission: Mission, model: Model, constrain: bool = True) -> str:
     """Three calls make one plan, which a script carries out."""
+    try:
+        plan = await _plan(mission, model, constrain)
+    except (Unusable, Overflow):
+        model.note(plan="unusable")
+        return ""
+    model.note(plan=mission.validity(plan))
+    async with mission.episode() as episode:
+        episode.assign(plan)
+        await timed(model, carry_out, episode)
+    return episode.reply
+
+
+async def _plan(mission: Mission, model: Model, constrain: bool) -> Plan:
     jobs = await model.ask(paragraphs(mission.briefed(EXAMPLE_JOBS), DECOMPOSE), max_tokens=DECOMPOSE_TOKENS)
     prompt = paragraphs(mission.briefed(EXAMPLE_JOBS, EXAMPLE_COALITIONS), f"The jobs:\n{jobs}", COALITIONS)
     coalitions = await model.ask(prompt, max_tokens=COALITION_TOKENS)
@@ -35,16 +50,7 @@ async def smart_llm(mission: Mission, model: Model, constrain: bool = True) -> s
         plan_schema(mission.chore, mission.agents),
         partial(read_plan, chore=mission.chore, agents=mission.agents),
     )
-    try:
-        plan = await Asking(constrain, retries=0).ask(model, prompt, schema, read, ALLOCATE_TOKENS)
-    except Unusable:
-        model.note(plan="unusable")
-        return ""
-    model.note(plan=mission.validity(plan))
-    async with mission.episode() as episode:
-        episode.assign(plan)
-        await timed(model, carry_out, episode)
-    return episode.reply
+    return await Asking(constrain, retries=0).ask(model, prompt, schema, read, ALLOCATE_TOKENS)
 
 
 SMART_LLM = System(

@@ -20,7 +20,7 @@ from swarmboard.embodied.rooms import CELL_METRES, Room, metres
 
 AGENT_METRES, TRAIL_TICKS, FRAME_MILLISECONDS = 0.2, 12, 200
 STYLE = {"text.parse_math": False, "font.size": 8, "svg.fonttype": "none"}
-LEGEND = "Left: an arrow runs from an agent to one that must heed it.  Right: from a subtask to one that waits for it."
+LEGEND = "Left: the plan's graph among the agents, whether the system uses it or not.  Right: what waits for what."
 
 
 class Moment(NamedTuple):

@@ -36,7 +36,7 @@ class Lessons(NamedTuple):
         return Collector(learner.team, practice, reward, learner.random)
 
 
-def lessons(missions: Sequence[Mission], bank: Sequence[Plan] = ()) -> Lessons:
+def lessons(missions: Sequence[Mission], bank: Sequence[Plan] | None = None) -> Lessons:
     """The plans of the bank take turns. Without one, each start has its oracle plan."""
     plans = (bank[place % len(bank)] if bank else mission.oracle_plan for place, mission in enumerate(missions))
     return Lessons(missions[0].chore, list(map(Mission.start_with, missions, plans)))
@@ -55,11 +55,12 @@ class Course:
             torch.manual_seed(self._training.seed)
             return make(np.random.default_rng([self._training.seed, stream]))
 
-    def update(self, learner: Learner, collector: Collector, progress: float, stage: str) -> None:
+    def update(self, learner: Learner, collector: Collector, stage: str) -> None:
+        """Schedules go by all steps so far, so they are the same with and without meta-training."""
         self._training.workbench.stop_if_closing()
         began, left = time.thread_time(), self._left()
         collector.strictness = learner.budget.strictness(self.learned.steps)
-        self.learned.steps += learner.update(collector, progress)
+        self.learned.steps += learner.update(collector, self.learned.steps / self._steps)
         self.learned.seconds = round(self.learned.seconds + time.thread_time() - began, 3)
         if done := left - self._left():
             self._training.step_done((time.monotonic() - self._reported) / done)
@@ -67,11 +68,10 @@ class Course:
 
     def finish(self, learner: Learner, reward: Reward, train: Lessons, dev: Lessons) -> Learned:
         """Spends what is left of the budget on the task's own scene. The last weights are kept, whatever dev says."""
-        learned, collector, first = self.learned, train.collector(learner, reward), self.learned.steps
-        for mark in np.linspace(first, self._steps, POINTS + 1):
+        learned, collector = self.learned, train.collector(learner, reward)
+        for mark in np.linspace(learned.steps, self._steps, POINTS + 1):
             while learned.steps < mark:
-                stage = f"dev success {learned.curve[-1].success:.2f}"
-                self.update(learner, collector, (learned.steps - first) / (self._steps - first), stage)
+                self.update(learner, collector, f"dev success {learned.curve[-1].success:.2f}")
             if not learned.curve or learned.steps > learned.curve[-1].steps:
                 learned.curve.append(examine(learner, dev, learned.steps))
         weights = save(learner.team.state_dict(), {"temperature": str(learner.temperature)})

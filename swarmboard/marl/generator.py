@@ -56,7 +56,7 @@ class Gcs(Ppo):
         apart = 1 - torch.eye(logits.shape[-1])
         drawn = torch.from_numpy(batch.wished).float()
         surprise = nn.functional.binary_cross_entropy_with_logits(logits, drawn, reduction="none") * apart
-        return surprise.mean(dim=(-2, -1)) * advantage.mean(dim=-1) + CYCLE_PENALTY * cycles(logits.sigmoid() * apart)
+        return surprise.sum(dim=(-2, -1)) * advantage.mean(dim=-1) + CYCLE_PENALTY * cycles(logits.sigmoid() * apart)
 
 
 def cycles(weights: Tensor) -> Tensor:

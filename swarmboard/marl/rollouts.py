@@ -61,10 +61,14 @@ class Collector:
                 joint, self._hidden = team.act(view, self._hidden, graph, choose)
                 actions.append(joint)
                 features.append(arena.step(joint))
-        weighed = np.stack(features)
-        weighed[..., MISHAPS] *= self.strictness
         columns = map(np.stack, zip(*seen, strict=True))
-        return Stretch._make([*columns, np.stack(actions), self._reward(weighed), first])
+        return Stretch._make([*columns, np.stack(actions), self._pay(np.stack(features)), first])
+
+    def _pay(self, features: Array) -> Array:
+        """Between the reward as written, and what it would be had nothing gone wrong."""
+        forgiven = features.copy()
+        forgiven[..., MISHAPS] = 0
+        return self.strictness * self._reward(features) + (1 - self.strictness) * self._reward(forgiven)
 
 
 class Replay:

@@ -55,4 +55,6 @@ class Learned(BaseModel):
     seconds: float = 0
     """Of the processor, for learning alone."""
     reward: list[Term] | None = None
+    plans: dict[str, int] = {}
+    """By scene, those of the model's that were learned from. A scene with none was left out."""
     failure: str | None = None

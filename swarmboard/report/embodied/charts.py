@@ -65,7 +65,7 @@ def _curves(rows: Sequence[Row], names: dict[str, str]) -> Chart:
             for measure, field in ((DEV_SUCCESS, "success"), (RETURN, "fixed_return")):
                 seeds = [_at(steps, curve, field) for curve in curves]
                 lines.append(Line(names[each], row.manifest.ceiling, scene, measure, steps, seeds))
-    return Chart("Learning curves", setting_parts(rows[0]), "Environment steps", lines)
+    return Chart("Learning curves on the grid", setting_parts(rows[0], but="backend"), "Environment steps", lines)
 
 
 def _team_sizes(rows: Sequence[Row], names: dict[str, str]) -> Chart:

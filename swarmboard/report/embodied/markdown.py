@@ -20,7 +20,8 @@ CAUSES = {
 LONGEST_NOTE = 400
 LEGEND = """\
 - Success is all goals held with no collision, interference or timeout: the median over seeds, their range, and a 95%
-  interval over starts. Completed is all goals held, and Goals is their share. A ceiling is scripted, and not ranked.
+  interval over starts. Completed is all goals held, and Goals is the share of jobs done, closing containers apart.
+- A ceiling is scripted, and not ranked. qmix, mappo and gcs are given the oracle's plans and the hand-written reward.
 - Sim s and LLM s are means over the successes of all seeds. Tokens are per episode; Token cost divides them by the
   smallest count over all scenes of that backbone, team size and back end. Steps, CPU min and Training (tokens) are
   what one seed's training used.

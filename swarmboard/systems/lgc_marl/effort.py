@@ -19,7 +19,7 @@ def planning_effort(problem: Problem, options: Mapping[str, Any], fold: Fold) ->
 
 def lgc_effort(problem: Problem, options: Mapping[str, Any], fold: Fold) -> Effort:
     effort, by_model = planning_effort(problem, options, fold), options["planner"] == "llm"
-    subtasks = len(missions_of([problem])[0].oracle_plan.subtasks) * (options["reassign"] and by_model)
+    subtasks = len(missions_of([problem])[0].oracle_plan.subtasks) * options["reassign"]
     ticks = TICKS if options["graph"] == "llm" else (0, 0)
     banked = by_model * (options["plans"] + (options["meta"] != "none") * META_SCENES * max(options["plans"] // 4, 1))
     if subtasks or any(ticks):  # each seed's policy then leads to other prompts

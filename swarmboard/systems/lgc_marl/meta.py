@@ -20,7 +20,7 @@ class Meta:
     meta: Literal["reptile", "joint", "none"] = "reptile"
     """Joint training takes the same scenes in turn, an update each, with no outer step."""
     meta_steps: Annotated[int, Field(ge=0)] = 200_000
-    """Of `steps`. At most half of those are spent so."""
+    """Of `steps`. They are cut to half of those, if they are more."""
     inner_updates: Count = 4
     outer_rate: Share = 0.75
 
@@ -31,7 +31,8 @@ def meta_train(course: Course, learner: Learner, scenes: Sequence[Lessons], rewa
     while course.learned.steps < meta.meta_steps:
         before, collector = [weights.detach().clone() for weights in learner.parameters()], next(collectors)
         for _ in range(updates):
-            course.update(learner, collector, 0, "meta-training")
+            if course.learned.steps < meta.meta_steps:
+                course.update(learner, collector, "meta-training")
         with torch.no_grad():
             for weights, old in zip(learner.parameters(), before, strict=True):
                 weights.lerp_(old, 1 - rate)

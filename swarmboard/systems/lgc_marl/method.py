@@ -1,6 +1,6 @@
 """Algorithm 1: a model plans and writes the reward, and a policy that acts along the plan's graph does the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from swarmboard.embodied.asking import Asking, Unusable
-from swarmboard.embodied.chores import Plan
 from swarmboard.embodied.graphs import Graph, dependency_graph
 from swarmboard.embodied.grid import View
 from swarmboard.embodied.missions import KIND, Mission, missions_of, timed
@@ -25,10 +24,11 @@ from swarmboard.marl.team import Team
 from swarmboard.systems.lgc_marl import steering
 from swarmboard.systems.lgc_marl.effort import lgc_effort
 from swarmboard.systems.lgc_marl.meta import Meta, meta_trained
-from swarmboard.systems.lgc_marl.planner import Planning, make_plan
+from swarmboard.systems.lgc_marl.planner import Planning, make_plan, plan_bank
 from swarmboard.systems.lgc_marl.replay import ReplayLearner
 from swarmboard.systems.lgc_marl.reward_writer import write_reward
 
+FIXED = {"hand-written": HAND_WRITTEN, "plain": PLAIN}
 GraphSource = Literal["plan", "llm", "empty"]
 """Each tick's graph follows from the plan, is drawn by the model (in testing only), or has no edges."""
 
@@ -53,41 +53,34 @@ async def fit(
     train, dev = missions_of(training.train), missions_of(training.dev)
     meta = replace(meta, meta_steps=0 if meta.meta == "none" else min(meta.meta_steps, budget.steps // 2))
     scenes = train[0].elsewhere() if meta.meta_steps else []
-
-    async def bank(missions: Sequence[Mission], size: int) -> list[Plan]:
-        """The usable ones of so many plans by the model. The oracle needs no bank."""
-        plan = partial(make_plan, planning=planning, asking=asking)
-        asked = missions[:size] if planning.planner == "llm" else []
-        made = list(filter(None, await together(*(training.consult(plan, mission) for mission in asked))))
-        if asked and not made and missions is train:
-            raise Unusable(f"None of {len(asked)} plan(s) was usable.")
-        return made
+    bank = partial(plan_bank, training, planning=planning, asking=asking)
 
     training.report("asking for the reward and plans")
     try:
-        fixed = {"hand-written": HAND_WRITTEN, "plain": PLAIN}.get(reward)
-        signal = fixed or await training.consult(partial(write_reward, asking=asking), train[0])
-        own_plans = await bank(train, plans)
+        signal = FIXED.get(reward) or await training.consult(partial(write_reward, asking=asking), train[0])
     except Unusable as unusable:
-        return Learned(failure=str(unusable))
-    banks = await together(*(bank(scene, max(plans // 4, 1)) for scene in scenes))
-    planned = [(scene, made) for scene, made in zip(scenes, banks, strict=True) if made or planning.planner == "oracle"]
-    if scenes and not planned:
-        return Learned(failure="No plan for a meta-training scene was usable.")
+        return Learned(failure=f"The reward is unusable. {unusable}")
+    own_plans, *banks = await together(bank(train[:plans]), *(bank(scene[: max(plans // 4, 1)]) for scene in scenes))
+    planned = [(scene, made) for scene, made in zip(scenes, banks, strict=True) if made != []]
+    if own_plans == [] or (scenes and not planned):
+        return Learned(failure=f"No plan for {'the scene' if own_plans == [] else 'a meta-training scene'} is usable.")
 
     def make(random: np.random.Generator) -> Learner:
         team = _team(graph)()
         return Ppo(team, budget, random, clipping) if updates == "ppo" else ReplayLearner(team, budget, random)
 
     def learn() -> Learned:
-        recipe = training.seed, _team(graph).__name__, updates, replace(budget, steps=1), clipping
+        recipe = training.seed, _team(graph).__name__, updates, budget, clipping
         practice = [lessons(*each) for each in planned]
         with one_thread():
             learner = meta_trained(course, make, practice, signal, meta, recipe) if practice else course.learner(make)
             return course.finish(learner, signal, lessons(train, own_plans), lessons(dev, own_plans))
 
     course = Course(training, budget.steps)
-    return await training.workbench.run(learn)
+    learned = await training.workbench.run(learn)
+    banked = zip((train, *scenes), (own_plans, *banks), strict=True)
+    learned.plans = {scene[0].chore.room.scene: len(made) for scene, made in banked if made is not None}
+    return learned
 
 
 async def lgc_marl(
@@ -101,13 +94,12 @@ async def lgc_marl(
     asking: Asking = Asking(),
 ) -> str:
     """A model plans and a critic checks; a meta-trained policy acts along the plan's dependency graph."""
-    if trained.artifact.failure:
-        model.note(failure=trained.artifact.failure)
-        return ""
-    if not (plan := await make_plan(mission, model, critic, planning, asking)):
+    plan = await make_plan(mission, model, critic, planning, asking)  # even with no policy, for its cost and validity
+    if failure := trained.artifact.failure:
+        model.note(failure=failure)
+    if failure or not plan:
         return ""
     player = await load_player(_team(graph), trained, mission, model)
-    reassign = reassign and planning.planner == "llm"
     async with mission.episode() as episode:
         episode.assign(plan)
         try:
@@ -120,7 +112,7 @@ async def lgc_marl(
                 if reassign and episode.busy and len(episode.left) < left:
                     episode.assign(await steering.reassigned(episode, model, asking))
         except Unusable:
-            model.note(plan="unusable")
+            model.note(steering="unusable")
     model.note(edges_dropped=player.edges_dropped)
     return episode.reply
 
@@ -130,7 +122,7 @@ def _team(graph: GraphSource) -> type[Team]:
 
 
 def _needs_model(options: Mapping[str, Any]) -> bool:
-    return "llm" in (options["planner"], options["reward"], options["graph"])
+    return options["reassign"] or "llm" in (options["planner"], options["reward"], options["graph"])
 
 
 LGC_MARL = System("lgc-marl", lgc_marl, fit, KIND, lgc_effort, repeats=True, track="embodied", needs_model=_needs_model)

@@ -1,5 +1,6 @@
 """The LLM planner, and the LLM critic that sends its plans back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -10,6 +11,8 @@ from swarmboard.embodied.asking import Asking, Unusable, read_json
 from swarmboard.embodied.chores import Plan
 from swarmboard.embodied.missions import Mission
 from swarmboard.embodied.plans import FORMAT, PLAN_TOKENS, array_of, as_json, object_of, plan_schema, read_plan
+from swarmboard.harness.contracts import Training
+from swarmboard.harness.loop import together
 from swarmboard.harness.models.handle import Model
 
 PLAN = """{mission}
@@ -57,9 +60,11 @@ async def make_plan(mission: Mission, model: Model, critic: Model, planning: Pla
         plan = await write(prompt)
         for revision in range(planning.revisions):
             errors = await _review(mission, plan, critic, asking)
-            if revision == 0:
+            if errors is None:
+                model.note(review="unusable")
+            elif revision == 0:
                 agrees = (not errors) == (mission.validity(plan) == "valid")
-                model.note(critic="unusable" if errors is None else "agrees" if agrees else "disagrees", revisions=0)
+                model.note(critic="agrees" if agrees else "disagrees", revisions=0)
             if not errors:
                 break
             model.note(revisions=revision + 1)
@@ -70,6 +75,24 @@ async def make_plan(mission: Mission, model: Model, critic: Model, planning: Pla
         return None
     model.note(plan=mission.validity(plan))
     return plan
+
+
+async def plan_bank(
+    training: Training, missions: Sequence[Mission], planning: Planning, asking: Asking
+) -> list[Plan] | None:
+    """The model's usable plans for these starts, to learn from. None for the oracle, which plans every start."""
+    if planning.planner == "oracle":
+        return None
+    work = partial(make_plan, planning=planning, asking=asking)
+    plans = await together(*(training.consult(work, mission) for mission in missions))
+    return [plan for plan in plans if plan and _leaves_work(missions[0], plan)]
+
+
+def _leaves_work(mission: Mission, plan: Plan) -> bool:
+    """One that only closes what is closed is done before its first tick."""
+    episode = mission.begin()
+    episode.assign(plan)
+    return episode.busy
 
 
 async def _review(mission: Mission, plan: Plan, critic: Model, asking: Asking) -> list[str] | None:

@@ -12,8 +12,9 @@ from swarmboard.marl.expressions import LONGEST, BadExpression
 from swarmboard.marl.rewards import CLIP, Reward, Term
 
 MOST_TERMS, REWARD_TOKENS = 10, 900
-GUIDE = f"""The chore below is already broken into subtasks. The agents will learn by reinforcement to carry them out, one tick at a \
-time. An episode fails if there is a single collision or interference, or if it lasts 300 ticks.
+GUIDE = f"""The chore below is already broken into subtasks. The agents will learn by reinforcement to carry \
+them out, one tick at a time. An episode fails if there is a single collision or interference, or if it lasts 300 \
+ticks.
 
 These features describe one tick for one agent:
 - progress: 1 if it moved a step nearer to its target, -1 if it moved away, else 0

@@ -13,8 +13,7 @@ from swarmboard.harness.models.handle import Model
 
 REASSIGN = """{rules}
 
-The agents:
-{agents}
+{situation}
 
 These subtasks are left, in order:
 {subtasks}
@@ -50,8 +49,12 @@ async def reassigned(episode: Episode, model: Model, asking: Asking) -> Plan:
         subtasks = tuple(subtask._replace(agent=owner) for subtask, owner in zip(left, owners, strict=True))
         return checked(episode.plan._replace(subtasks=subtasks), episode.chore, episode.agents)
 
-    listed = "\n".join(f"{place + 1}. {step} (now agent {agent})" for place, (step, agent, _) in enumerate(left))
-    prompt = REASSIGN.format(rules=briefing.RULES, agents=briefing.agents(episode), subtasks=listed, count=len(left))
+    listed = "\n".join(
+        f"{place + 1}. {step} (now agent {agent}{''.join(f', after {other + 1}' for other in after)})"
+        for place, (step, agent, after) in enumerate(left)
+    )
+    situation = briefing.situation(episode)
+    prompt = REASSIGN.format(rules=briefing.RULES, situation=situation, subtasks=listed, count=len(left))
     schema = object_of(agents=array_of({"enum": list(range(episode.agents))}, len(left), len(left)))
     return await asking.ask(model, prompt, schema, read, TOKENS)
 
