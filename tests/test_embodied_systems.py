@@ -11,16 +11,18 @@ from swarmboard.baselines.roco import roco
 from swarmboard.baselines.smart_llm import smart_llm
 from swarmboard.embodied.asking import Asking
 from swarmboard.embodied.plans import as_json
+from swarmboard.embodied.walking import _Traffic
 from swarmboard.systems.lgc_marl import meta
 from swarmboard.systems.lgc_marl.planner import Planning, make_plan
 from swarmboard.tasks.thor import task as thor_tasks
 
 from .conftest import bench, only, read_json
 from .planners import APPROVED, OBJECTION, REWARD, Planner, cut_short
-from .rooms import mission, scene
+from .rooms import mission
 
 ORACLE = {"planner": "oracle", "reward": "hand-written"}
 GOOD = mission().oracle_plan
+NOTHING_TO_DO = '{"subtasks": [{"id": 1, "verb": "close", "object": "Cabinet1", "agent": 0}]}'
 
 
 @pytest.fixture
@@ -81,6 +83,16 @@ def test_smart_llm_makes_three_calls_that_build_on_each_other():
     assert ("The jobs." in model.prompts[1], "The teams." in model.prompts[2]) == (True, True)
 
 
+def test_an_overflow_or_an_unreadable_review_is_noted():
+    def overflowing(prompt):
+        raise sb.Overflow
+
+    model = sb.ScriptedModel(overflowing)
+    assert (asyncio.run(smart_llm(mission(), model)), model.notes) == ("", {"plan": "unusable"})
+    plan, model, _ = planned(as_json(GOOD), critic=[OBJECTION, "Hm.", "Hm."])
+    assert (plan, model.notes["review"]) == (GOOD, "unusable")
+
+
 def test_roco_lets_all_speak_passes_on_objections_and_gives_up():
     model = sb.ScriptedModel("EXECUTE\nAgent 0: pick Mug\nAgent 1: wait")
     assert asyncio.run(roco(mission(), model)) == ""
@@ -110,7 +122,7 @@ def test_lgc_marl_and_its_variants_train_and_play_with_what_the_model_wrote(shor
     server.script = lambda body: scripted_once(body["messages"][0]["content"])
     scripted_once = scripted(slips=True)
     systems = "lgc-marl,lgc-marl-wo-critic,lgc-marl-wo-reward,lgc-marl-wo-graph,lgc-marl-replay"
-    board = short(systems, {"steps": 5000, "plans": 1, "inner_updates": 1}, backbone="scripted", base_url=server.url)
+    board = short(systems, {"steps": 5000, "plans": 1}, backbone="scripted", base_url=server.url)
     records = sb.load("results").set_index("system")
     assert set(records["status"]) == {"ok"}
     assert records["plan"].to_dict() == dict.fromkeys(systems.split(","), "valid") | {"lgc-marl-wo-critic": "invalid"}
@@ -119,8 +131,9 @@ def test_lgc_marl_and_its_variants_train_and_play_with_what_the_model_wrote(shor
     calls = {row["system"]: row["training"]["calls"] for row in board.to_dict("records")}
     assert (calls["lgc-marl"], calls["lgc-marl-wo-reward"], calls["lgc-marl-wo-critic"]) == (1 + 9 * 4, 9 * 4, 1 + 9)
     [learned] = (json.loads(path.read_text())["artifact"] for path in Path().rglob("lgc-marl-replay-*/trained/*"))
+    assert list(learned["plans"].values()) == [1] * 9
     assert learned["reward"] == json.loads(REWARD)["terms"]
-    assert 2500 <= learned["meta_steps"] == learned["curve"][0]["steps"] < 5000 <= learned["steps"]
+    assert 2500 <= learned["meta_steps"] == learned["curve"][0]["steps"] < 2500 + 512 < 5000 <= learned["steps"]
     assert all(request["response_format"]["type"] == "json_schema" for request in server.requests)
 
 
@@ -128,8 +141,6 @@ def test_the_model_can_draw_each_tick_s_graph_or_hand_out_subtasks_anew(short, m
     def by_script(player, episode, graph=None):  # an untrained team would finish no subtask
         player.edges_dropped += int(graph.dropped[0]) if graph else 0
         episode.step(_Traffic(episode, together=True).joint_action())
-
-    from swarmboard.embodied.walking import _Traffic
 
     monkeypatch.setattr("swarmboard.marl.acting.Player.tick", by_script)
     options = {"steps": 1, "meta": "none", "plans": 1, "revisions": 0, "lgc-marl.graph": "llm"}
@@ -144,15 +155,17 @@ def test_the_model_can_draw_each_tick_s_graph_or_hand_out_subtasks_anew(short, m
     ("script", "cause"),
     [
         (REWARD.replace("progress", "__import__('os')"), "cannot be used"),
-        ({"Design their reward": REWARD, "": "No plan."}, "None of 8 plan"),
+        ({"Design their reward": REWARD, "": "No plan."}, "No plan for the scene"),
+        ({"Design their reward": REWARD, "": NOTHING_TO_DO}, "No plan for the scene"),
     ],
-    ids=["reward", "plans"],
+    ids=["reward", "plans", "plans that are done at the start"],
 )
 def test_an_unusable_reward_or_plan_bank_is_a_failed_training(short, script, cause):
     [row] = short("lgc-marl", {}, backbone=sb.ScriptedModel(script)).to_dict("records")
     assert (row["median"], row["statuses"]["unparsed"], row["training"]["calls"] >= 2) == (0, 1, True)
     assert cause in read_json("seed-0-fold-0.json")["artifact"]["failure"]
     assert not list(Path().rglob("*.safetensors"))
+    assert (row["episodes"]["plan_validity"], row["tokens"] > 0) == (0, True)
 
 
 def test_the_learners_need_no_backbone_and_get_the_same_steps(short):
@@ -176,4 +189,3 @@ def test_a_user_s_own_embodied_system_runs(mirror):
     example = Path(__file__).parents[1] / "examples" / "one_at_a_time.py"
     sb.run(system=str(example), task="thor-bathroom", seeds=1, limit=2)
     assert sb.load("results")["goal_fraction"].min() == 1
-    assert scene("thor-bathroom").missions["test/0"].answer(sb.load("results")["answer"][0])

@@ -1,5 +1,7 @@
 """The learners, on games small enough to know the answer to."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -14,8 +16,9 @@ from swarmboard.marl.mixing import Mixer, Qmix
 from swarmboard.marl.ppo import Ppo, clipped_gain
 from swarmboard.marl.rewards import HAND_WRITTEN, Reward, Term
 from swarmboard.marl.rollouts import Collector, Replay
-from swarmboard.marl.settings import Budget, Clipping
+from swarmboard.marl.settings import Budget, Clipping, Learned
 from swarmboard.marl.team import Team, blank_memory, sampler
+from swarmboard.systems.lgc_marl.meta import Meta, meta_train
 from swarmboard.systems.lgc_marl.method import GraphTeam
 from swarmboard.systems.lgc_marl.replay import ReplayLearner
 
@@ -148,3 +151,32 @@ def test_the_buffer_keeps_the_latest_stretches_to_within_a_byte():
     batch = replay.sample(20, random)
     rows = [next(n for n in range(6) if (stretch.actions[:, n] == each).all()) for each in batch.actions.swapaxes(0, 1)]
     assert np.abs(batch.observation - stretch.observation[:, rows]).max() < 1 / 250
+
+
+@pytest.mark.parametrize("expression", ["collision", "collision > 0", "where(collision == 1, 1, 0)"])
+def test_mishaps_are_forgiven_at_first_however_the_reward_is_written(expression):
+    class Crashing(Doorway):
+        def step(self, actions):
+            return np.ones((len(actions), 2, len(FEATURES)), np.float32)
+
+    reward = Reward([*SHARED.terms, Term(rationale="", scope="individual", weight=-8, expression=expression)])
+    collector, paid = Collector(Team(), Crashing(1), reward, random := np.random.default_rng(0)), []
+    for steps in (0, 50, 100, 999):
+        collector.strictness = Budget(lenient_steps=100).strictness(steps)
+        paid.append(collector.collect(sampler(random)).rewards.mean())
+    assert paid == [1, -1, -7, -7]
+
+
+@pytest.mark.parametrize(("kind", "visits", "weight"), [("reptile", "aabba", 1.25), ("joint", "ababa", 5)])
+def test_reptile_goes_part_of_the_way_and_joint_training_all_of_it(kind, visits, weight):
+    learner, visited = torch.nn.ParameterList([torch.zeros(())]), []
+
+    def update(learner, scene, stage):
+        learner[0].data += 1
+        course.learned.steps += 1
+        visited.append(scene)
+
+    course = SimpleNamespace(learned=Learned(), update=update)
+    scenes = [SimpleNamespace(collector=lambda *_, name=name: name) for name in "ab"]
+    meta_train(course, learner, scenes, SHARED, Meta(kind, meta_steps=5, inner_updates=2, outer_rate=0.25))
+    assert ("".join(visited), learner[0].item()) == (visits, weight)

@@ -60,7 +60,7 @@ class Gcs(Ppo):
 
 
 def cycles(weights: Tensor) -> Tensor:
-    """tr((I + W*W / n) ** n) - n, which is zero exactly for an acyclic graph (Yu et al., 2019)."""
+    """tr((I + W*W / n) ** n) - n, which is zero exactly for an acyclic graph."""
     agents = weights.shape[-1]
     walks: Tensor = torch.linalg.matrix_power(torch.eye(agents) + weights.square() / agents, agents)
     return walks.diagonal(dim1=-2, dim2=-1).sum(dim=-1) - agents

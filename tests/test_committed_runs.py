@@ -1,0 +1,37 @@
+"""What is published follows from the committed runs, and those from today's rules."""
+
+import asyncio
+import json
+from itertools import islice
+from pathlib import Path
+
+from swarmboard.harness.runs import find_runs
+
+from .conftest import bench
+from .rooms import scene
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_recorded_episodes_play_out_as_recorded(mirror):
+    played = 0
+    for run in find_runs(ROOT / "results" / "embodied"):
+        task = scene(run.manifest.task, **run.manifest.task_options)
+        for record in islice(run.records(), 0, None, 50):
+            grade = asyncio.run(task.grade(record.item, record.answer or ""))
+            assert (grade.score, grade.metrics) == (record.score, record.metrics), run.folder
+            played += record.answer is not None
+    assert played > 100
+
+
+def test_the_leaderboard_is_current():
+    assert bench("leaderboard", ROOT / "results").exit_code == 0
+    assert Path("leaderboards/leaderboard.md").read_text() == (ROOT / "leaderboards" / "leaderboard.md").read_text()
+
+
+def test_the_lgc_marl_paper_s_suite_names_its_table_curves_and_sweep(mirror):
+    runs = json.loads(bench("run", "suites/lgc-marl-paper.toml", "--dry-run", "--json").stdout)["runs"]
+    rows = {(run["system"], run["options"].get("planner"), run["options"].get("agents", 4)) for run in runs}
+    assert len(runs) == 4 * len(rows) == 4 * (6 + 5 + 3 * 6)
+    assert {run["backbone"] for run in runs if run["system"] not in ("qmix", "mappo", "gcs")} == {"gpt-4"}
+    assert {agents for system, _, agents in rows if system == "roco"} == set(range(2, 9))
