@@ -1,4 +1,4 @@
-"""RoCo (Mandi et al., 2023): the agents talk until they agree on their next steps, and the room may object."""
+"""RoCo (Mandi et al., 2024): the agents talk until they agree on their next steps, and the room may object."""
 
 import re
 from itertools import cycle, islice

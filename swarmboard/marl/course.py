@@ -46,7 +46,7 @@ class Course:
     """Its methods are for the workbench's thread."""
 
     def __init__(self, training: Training, steps: int) -> None:
-        self._training, self._steps, self._reported = training, steps, time.monotonic()
+        self._training, self._steps = training, steps
         self.learned = Learned()
         self._report("waiting")
 
@@ -60,10 +60,12 @@ class Course:
         self._training.workbench.stop_if_closing()
         began, left = time.thread_time(), self._left()
         collector.strictness = learner.budget.strictness(self.learned.steps)
-        self.learned.steps += learner.update(collector, self.learned.steps / self._steps)
-        self.learned.seconds = round(self.learned.seconds + time.thread_time() - began, 3)
-        if done := left - self._left():
-            self._training.step_done((time.monotonic() - self._reported) / done)
+        steps = learner.update(collector, self.learned.steps / self._steps)
+        seconds = time.thread_time() - began
+        self.learned.steps += steps
+        self.learned.seconds = round(self.learned.seconds + seconds, 3)
+        if self._left() < left:
+            self._training.step_done(seconds / steps * STEPS_TO_REPORT)
             self._report(stage)
 
     def finish(self, learner: Learner, reward: Reward, train: Lessons, dev: Lessons) -> Learned:
@@ -82,7 +84,6 @@ class Course:
         return max(ceil((self._steps - self.learned.steps) / STEPS_TO_REPORT), 0)
 
     def _report(self, stage: str) -> None:
-        self._reported = time.monotonic()
         self._training.report(f"seed {self._training.seed}, {self.learned.steps:,} steps, {stage}", steps=self._left())
 
 
