@@ -1,25 +1,32 @@
 """What `bench run` does, for the command line and for Python."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swarmboard.harness.config import Settings
 from swarmboard.harness.debugging import debug
 from swarmboard.harness.entries import entries, select_to_run
-from swarmboard.harness.errors import Incomplete, say
+from swarmboard.harness.equal_cost import run_controls
+from swarmboard.harness.errors import BadInput, Incomplete, say
 from swarmboard.harness.estimates.text import in_brief
 from swarmboard.harness.estimates.totals import Estimate
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.plan import make_plan
+from swarmboard.harness.replay import plan_replay, replay
 from swarmboard.harness.runner import Command, execute
 from swarmboard.harness.runs import Record, Run, find_runs
 from swarmboard.harness.suites import configure, parts
+from swarmboard.report.contents import contents
+from swarmboard.report.formats.markdown import markdown
 from swarmboard.report.leaderboard import Board, make_board
-from swarmboard.report.markdown import FILE, render
+from swarmboard.report.lookup import runs_to_replay
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FILE = "leaderboard.md"
 
 
 def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
@@ -85,14 +92,31 @@ def run_all(settings: Settings, spent: Spent) -> Board:
             say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
         for part, jobs in plans:
             execute(jobs, Command(part, spent))
+            if part.equal_cost:
+                jobs += run_controls(part, jobs, partial(execute, command=Command(part, spent)))
     except Incomplete as error:
         raise Incomplete(f"{error} What is done is saved: run the same command again to resume.") from error
-    runs = {
-        (job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for _, jobs in plans for job in jobs
-    }
+    controls_first = sorted((job for _, jobs in plans for job in jobs), key=lambda job: not job.manifest.control)
+    runs = {(job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for job in controls_first}
     board = make_board(runs.values())
     say(f"Spent {spent.tokens:,} tokens in {spent.calls:,} calls.")
     if not any(run.manifest.is_scripted for run in runs.values()):
-        write_atomically(settings.out / FILE, render(board))
+        write_atomically(settings.out / FILE, markdown(contents(board, brief=True)))
         say(f"This board is in {settings.out / FILE}.")
     return board
+
+
+def replay_all(name: str, flags: dict[str, Any], *, grade_only: bool) -> Board:
+    settings = configure(None, flags)
+    jobs = [(run, plan_replay(run, settings, grade_only=grade_only)) for run in runs_to_replay(name)]
+    replays, faults = [replay(run, job, grade_only=grade_only) for run, job in jobs], []
+    for (run, _), each in zip(jobs, replays, strict=True):
+        if each.changed:
+            (item, seed), request = next(iter(each.changed.items()))
+            faults.append(f"- {run.folder}: {len(each.changed)} record(s). Item {item}, seed {seed} makes {request}.")
+    if faults:
+        advice = "Run it with a model again, or see what --grade-only gives."
+        raise BadInput(
+            "\n".join([f"A prompt or request setting has changed, so the tape has no reply. {advice}", *faults])
+        )
+    return make_board(each.run for each in replays)

@@ -7,6 +7,15 @@ from swarmboard.harness.contracts import Fold, Problem, Task
 from .scripted import prompt_of
 
 SMALL_SWARM = {"tree_depth": 1, "iterations": 1}
+SELECTING = SMALL_SWARM | {
+    "steps": 4,
+    "checkpoint_every": 1,
+    "theta": 0.25,
+    "train_items": 8,
+    "dev_items": 4,
+    "epochs": 2,
+}
+"""Enough for DynaSwarm to find graphs that differ on `planted_model`, and so to train its selector."""
 
 
 class Riddle(Problem):

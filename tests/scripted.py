@@ -32,11 +32,11 @@ class ScriptedServer:
         app = web.Application()
         app.add_routes([web.get("/v1/models", self._list), web.post("/v1/chat/completions", self._complete)])
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None)
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._runner.setup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(web.TCPSite(self._runner, "127.0.0.1", 0).start(), self._loop).result()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     @property
     def prompts(self):

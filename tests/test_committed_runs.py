@@ -25,8 +25,8 @@ def test_recorded_episodes_play_out_as_recorded(mirror):
 
 
 def test_the_leaderboard_is_current():
-    assert bench("leaderboard", ROOT / "results").exit_code == 0
-    assert Path("leaderboards/leaderboard.md").read_text() == (ROOT / "leaderboards" / "leaderboard.md").read_text()
+    result = bench("leaderboard", ROOT / "results", "--out", ROOT / "leaderboards", "--check")
+    assert result.exit_code == 0, result.stdout
 
 
 def test_the_lgc_marl_paper_s_suite_names_its_table_curves_and_sweep(mirror):

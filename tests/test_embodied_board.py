@@ -60,10 +60,10 @@ def board():
 def sections():
     """By heading, each row's cells from all the tables under it."""
     found = {}
-    for section in board().split("\n## ")[1:]:
+    for section in board().partition("\n## Legend")[0].split("\n## ")[1:]:
         rows = found[section.partition("\n")[0]] = {}
         for line in section.splitlines():
-            name, *cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] or [""]
+            name, *cells = [cell.strip(" *†") for cell in re.split(r"(?<!\\)\|", line)[1:-1]] or [""]
             if name == "System":
                 headers = cells
             elif line.startswith("| "):
@@ -103,7 +103,7 @@ def test_other_settings_or_items_never_share_a_ranking():
         play(acting("a", ""), set=settings)
     play(acting("b", ""), limit=2)
     assert board().count("\n## kitchen without a model: ") == 5
-    assert all(part in board() for part in ("thor back end", "2 agents", "held-out scenes", "kitchen 1 (2 starts)"))
+    assert all(part in board() for part in ("thor back end", "2 agents", "held-out scenes", "kitchen 1 (2 items)"))
 
 
 def test_rows_without_a_model_join_every_backbone_and_token_cost_spans_the_scenes(run):
@@ -159,7 +159,7 @@ def test_plots_are_linked_repeatable_and_keep_names_as_text():
     play([learning(name, curve), acting("top", "", ceiling=True)])
     assert not list(Path().rglob("*.svg"))
     linked, first = re.findall(r"\]\(plots/(.*)\)", board()), plots()
-    curves = [f"learning-curves-grid-{agents}-agents-main-scenes.svg" for agents in (2, 4)]
+    curves = [f"learning-curves-on-the-grid-{agents}-agents-main-scenes.svg" for agents in (2, 4)]
     assert linked == sorted(first) == [*curves, "team-size-grid-main-scenes-4-starts.svg"]
     assert all(name in ElementTree.fromstring(svg).itertext() for svg in first.values())
     board()

@@ -7,7 +7,6 @@ import pytest
 
 import swarmboard as sb
 from swarmboard.harness.contracts import System
-from swarmboard.harness.summary import wilson_interval
 
 from .conftest import bench, only, read_json
 from .scripted import error, prompt_of
@@ -27,10 +26,10 @@ def board():
 
 
 def column(name):
-    lines = [
-        [cell.strip() for cell in re.split(r"(?<!\\)\|", line)] for line in board().splitlines() if line[:2] == "| "
-    ]
-    return {cells[1]: cells[lines[0].index(name)] for cells in lines[1:]}
+    """Of the first table that has it."""
+    table = next(part for part in board().split("\n\n") if part.startswith("|") and f" {name} |" in part)
+    head, _, *lines = ([cell.strip(" *") for cell in re.split(r"(?<!\\)\|", line)] for line in table.splitlines())
+    return {cells[1]: cells[head.index(name)] for cells in lines}
 
 
 def test_rows_are_ranked_and_token_cost_is_relative_to_the_cheapest(run):
@@ -47,11 +46,6 @@ def test_the_score_is_the_median_over_seeds(run):
     only("records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records + records[:1]))
     [row] = json.loads(bench("leaderboard", "--json").stdout)["runs"]
     assert (row["per_seed"], row["median"], row["records"]) == ([1, 0, 0.25], 0.25, 12)
-
-
-def test_the_interval_is_wilsons():
-    assert wilson_interval(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
-    assert wilson_interval(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
 
 
 def test_rows_with_other_items_or_data_never_share_a_table(run):

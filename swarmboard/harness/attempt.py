@@ -1,7 +1,7 @@
 """One solver on one problem: solved, metered and graded. Training trials and test items both come through here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -63,7 +63,8 @@ class Attempter:
         if not system.repeats and meter.repeats_greedy():
             self._say_once("repeat", SAME_OPINION.format(system=system.name, item=problem.id))
         grade = await self._grade(problem, reply)
-        return Attempt(reply, grade, "error" if crashed else _status(grade, meter), meter)
+        endings = {call.completion.finish for call in meter.calls}
+        return Attempt(reply, grade, "error" if crashed else status_of(grade, endings), meter)
 
     async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem, meter: Meter) -> T:
         """Ungraded. What `work` raises is the caller's to handle, unless a failure of ours is behind it."""
@@ -153,10 +154,11 @@ class Attempter:
             say(message)
 
 
-def _status(grade: Grade, meter: Meter) -> Status:
+def status_of(grade: Grade, endings: Collection[str]) -> Status:
+    """`endings` are how the item's calls finished."""
     if grade.answer is not None:
         return "ok"
-    return "overflow" if meter.ended_in("overflow") else "truncated" if meter.ended_in("length") else "unparsed"
+    return "overflow" if "overflow" in endings else "truncated" if "length" in endings else "unparsed"
 
 
 def _cost(calls: list[Call]) -> Cost:

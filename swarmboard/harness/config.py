@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 
 from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.layouts import Layout, Wanted, spelt_alike
 from swarmboard.harness.models.presets import PRESETS, preset_for
 from swarmboard.harness.models.scripted import ScriptedModel
 
@@ -52,16 +53,6 @@ def _flat(table: Any) -> Any:
             owner, dot, name = f"{key}{suffix}".strip().lower().rpartition(".")
             flat[owner + dot + name.replace("-", "_")] = entry
     return flat
-
-
-def spelt_alike(table: Any) -> Any:
-    """Keys in lower case, and with underscores for hyphens."""
-    if not isinstance(table, Mapping):
-        return table
-    values = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
-    if len(values) < len(table):
-        raise ValueError("it gives one setting twice, in different spellings")
-    return values
 
 
 def _request(fields: dict[str, Any]) -> dict[str, Any]:
@@ -143,6 +134,8 @@ class Settings(BaseModel):
     item: Annotated[str, BeforeValidator(str)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1000)] | None = None
     dry_run: bool = False
+    equal_cost: bool = False
+    board: Annotated[Layout, BeforeValidator(spelt_alike)] = Layout()
     on_error: Annotated[Literal["stop", "zero"], BeforeValidator(_lower)] = "stop"
     max_total_tokens: Count | None = None
     price: Prices | None = None
@@ -199,7 +192,10 @@ def check(values: Mapping[str, Any], path: Path | None) -> Settings:
         error = errors.errors()[0]
         name = ".".join(part for part in error["loc"][:3] if isinstance(part, str))
         if error["type"] == "extra_forbidden":
-            known = ModelSettings.model_fields if len(error["loc"]) > 1 else Settings.model_fields
+            within: dict[str, type[BaseModel]] = {"": Settings, "board": Layout, "board.rows": Wanted}
+            known = within.get(
+                ".".join(part for part in error["loc"][:-1] if isinstance(part, str)), ModelSettings
+            ).model_fields
             raise BadInput(f"{path or 'Arguments'}: {unknown('setting', str(error['loc'][-1]), known)}") from None
         place = f"{path}: {name} =" if path else f"--{name.replace('_', '-')}"
         value = "" if name.endswith("key_variable") else f" {error['input']!r}"  # it may be the key itself

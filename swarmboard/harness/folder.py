@@ -10,11 +10,13 @@ from filelock import FileLock, Timeout
 from swarmboard.harness import runs
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import write_atomically
+from swarmboard.harness.hashing import digest
 from swarmboard.harness.journal import Journal
-from swarmboard.harness.models.meter import Meter
-from swarmboard.harness.models.tape import Tape
+from swarmboard.harness.models.meter import Call, Meter
+from swarmboard.harness.models.tape import Tape, tape_key
 from swarmboard.harness.runs import Manifest, Record, Run, TrainingRecord
 from swarmboard.harness.summary import summarise
+from swarmboard.harness.traces import KEY_LENGTH
 
 
 class RunFolder:
@@ -22,24 +24,32 @@ class RunFolder:
         self.run = run
         self._closers = closers
         self._records = closers.enter_context(closing(Journal(run.folder / runs.RECORDS)))
-        self._traces = closers.enter_context(closing(Journal(run.folder / runs.LOCAL / "traces.jsonl.gz")))
+        self._traces = closers.enter_context(closing(Journal(run.folder / runs.LOCAL / runs.TRACES)))
+        self._calls = closers.enter_context(closing(Journal(run.folder / runs.CALLS)))
 
     @cached_property
     def tape(self) -> Tape:
         return self._closers.enter_context(closing(Tape(self.run.folder / runs.TAPE)))
 
     def add(self, record: Record, meter: Meter, reply: str) -> None:
-        calls = [call.as_dict() for call in meter.calls]
-        self._traces.append({"item": record.item, "seed": record.seed, "reply": reply, "calls": calls})
+        trace = {"item": record.item, "seed": record.seed, "reply": reply}
+        self._traces.append(trace | {"calls": [call.as_dict() for call in meter.calls]})
+        if meter.calls or reply != record.answer:
+            self._calls.append(trace | {"calls": list(map(self._on_tape, meter.calls))})
+        self.add_record(record)
+
+    def add_record(self, record: Record) -> None:
         self._records.append(record.model_dump())
 
-    def weights(self, seed: int, fold: int) -> Path:
-        return self.run.folder / runs.LOCAL / runs.training_name(seed, fold)
+    def _on_tape(self, call: Call) -> tuple[str, str, float, str]:
+        manifest = self.run.manifest
+        model = digest(manifest.roles[call.role].model if call.role else manifest.model)
+        return "/".join(call.path), call.role, round(call.start, 4), tape_key(model, call.request)[:KEY_LENGTH]
 
     def usable_training(self, seed: int, fold: int) -> TrainingRecord | None:
         """None also where `local/` did not come along, as in a clone: then the tape pays for training again."""
         training = self.run.training(seed, fold)
-        whole = training and all((self.weights(seed, fold) / name).exists() for name in training.weights)
+        whole = training and all((self.run.weights(seed, fold) / name).exists() for name in training.weights)
         return training if whole else None
 
     def add_training(self, training: TrainingRecord) -> None:
@@ -74,12 +84,13 @@ def _to_store(path: Path, manifest: Manifest) -> Manifest:
     if not (path / runs.MANIFEST).exists():
         return manifest
     earlier = Run.open(path)
+    control = manifest.control and earlier.manifest.control  # once asked for in its own right, it stays a row
     finished = [view.manifest.scope for view in earlier.views() if view.is_complete()]
     if any(scope.covers(manifest.scope) for scope in finished):
         # After an edit is undone, this version is the current one again.
         started = manifest.started if _is_superseded(earlier) else earlier.manifest.started
-        return earlier.manifest.model_copy(update={"started": started})
-    return manifest.model_copy(update={"earlier_scopes": finished})
+        return earlier.manifest.model_copy(update={"started": started, "control": control})
+    return manifest.model_copy(update={"earlier_scopes": finished, "control": control})
 
 
 def _is_superseded(run: Run) -> bool:

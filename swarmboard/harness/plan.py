@@ -46,11 +46,30 @@ def make_plan(settings: Settings) -> list[Job]:
             team = teams[name]
             cast = {role: team[model] for role, model in entry.role_models(settings, name).items()}
             manifest = _manifest(settings, entry, of_tasks[id(entry.task)], team[name], cast)
-            folder = runs_folder(settings, entry, name) / _file_name(f"{entry.system.name}-{manifest.fingerprint[:10]}")
+            folder = _folder(settings, entry, manifest)
             chosen = {option: manifest.options[option] for option in manifest.tuned_models}
             fields: dict[str, Any] = vars(entry) | {"options": entry.options | chosen}
             jobs[folder] = Job(**fields, backbone=team[name], roles=cast, manifest=manifest, folder=folder)
     return list(jobs.values())
+
+
+def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in: Backbone, how: str) -> Job:
+    """Today's code with a recorded run's models. It names that run, so that `bench run` never takes it for its own."""
+    today = {
+        "options": entry.options,
+        "task_options": entry.task_options,
+        "fingerprints": recorded.fingerprints
+        | {**_task_fingerprints(entry.task), "system": entry.source, "recorded": f"{recorded.fingerprint} {how}"},
+        **_as_of_now(entry.task),
+    }
+    manifest = _sealed(Manifest(**dict(recorded) | today))
+    roles, folder = dict.fromkeys(manifest.roles, stand_in), _folder(settings, entry, manifest)
+    return Job(**vars(entry), backbone=stand_in, roles=roles, manifest=manifest, folder=folder)
+
+
+def _folder(settings: Settings, entry: Entry, manifest: Manifest) -> Path:
+    name = _file_name(f"{entry.system.name}-{manifest.fingerprint[:10]}")
+    return runs_folder(settings, entry, manifest.backbone) / name
 
 
 def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
@@ -105,15 +124,26 @@ def _manifest(
             for role, other in cast.items()
         },
         fingerprints=fingerprints,
-        grader_version=task.grader_version,
         engine=backbone.engine,
         concurrency=backbone.concurrency,
         timeout=backbone.timeout,
-        environment=task.environment(),
-        versions=_versions(),
-        started=datetime.now(UTC).isoformat(timespec="microseconds"),
+        **_as_of_now(task),
         scope=Scope(seeds=max(entry.seeds) + 1, items=list(entry.items)),
     )
+    return _sealed(manifest)
+
+
+def _as_of_now(task: Task) -> dict[str, Any]:
+    started = datetime.now(UTC).isoformat(timespec="microseconds")
+    return {
+        "grader_version": task.grader_version,
+        "environment": task.environment(),
+        "versions": _versions(),
+        "started": started,
+    }
+
+
+def _sealed(manifest: Manifest) -> Manifest:
     manifest = Manifest.model_validate_json(manifest.model_dump_json())  # as it will be read back
     return manifest.model_copy(update={"fingerprint": digest(manifest.model_dump(include=FINGERPRINTED))})
 

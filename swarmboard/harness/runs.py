@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -13,7 +14,7 @@ from swarmboard.harness.journal import read_journal
 
 FORMAT_VERSION = 1
 MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", "tape.jsonl.gz"
-TRAINED, LOCAL = "trained", "local"
+CALLS, TRACES, TRAINED, LOCAL = "calls.jsonl.gz", "traces.jsonl.gz", "trained", "local"
 SCRIPTED = "scripted"
 """The engine of a stand-in model."""
 NO_BACKBONE = "none"
@@ -47,6 +48,8 @@ class Manifest(BaseModel):
     system: str
     backbone: str
     track: Track = "text"
+    control: bool = False
+    """Whether it was made only as another row's equal-cost control."""
     ceiling: bool = False
     split: str
     options: dict[str, Any]
@@ -60,7 +63,7 @@ class Manifest(BaseModel):
     fingerprints: dict[str, str]
     grader_version: int
     fingerprint: str = ""
-    """Of everything above but `track`, `ceiling` and `changed`; it decides resume."""
+    """Of everything above but `track`, `control`, `ceiling` and `changed`; it decides resume."""
     engine: str
     concurrency: int
     timeout: float
@@ -183,6 +186,14 @@ class Run:
     def training(self, seed: int, fold: int) -> TrainingRecord | None:
         path = self.folder / TRAINED / f"{training_name(seed, fold)}.json"
         return _checked(TrainingRecord, _read_json(path), path) if path.exists() else None
+
+    def weights(self, seed: int, fold: int) -> Path:
+        return self.folder / LOCAL / training_name(seed, fold)
+
+    def trainings(self) -> list[TrainingRecord]:
+        """Of the seeds within the scope, by seed and fold."""
+        found = (_checked(TrainingRecord, _read_json(path), path) for path in (self.folder / TRAINED).glob("*.json"))
+        return sorted((each for each in found if each.seed < self.manifest.scope.seeds), key=attrgetter("seed", "fold"))
 
 
 def find_runs(root: Path) -> list[Run]:

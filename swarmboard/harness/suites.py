@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from swarmboard.harness.config import Settings, check, spelt_alike
+from swarmboard.harness.config import Settings, check
 from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.files import read_text
+from swarmboard.harness.layouts import spelt_alike
 
 PACKAGE = Path(__file__).parents[1]
 SUITES = PACKAGE / "suites" if (PACKAGE / "suites").is_dir() else PACKAGE.parent / "suites"

@@ -2,18 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import zip_longest
-from statistics import NormalDist, fmean, median
+from statistics import fmean, median, stdev
 from typing import Any, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from swarmboard.harness.episodes import Episodes, summarise_episodes
 from swarmboard.harness.runs import Choice, Cost, Record, Run, Status
+from swarmboard.harness.statistics import interval
 
 COSTS = ("calls", "depth", "prompt_tokens", "completion_tokens", "seconds")
 FEW_VALUES = 16
-Z_95 = NormalDist().inv_cdf(0.975)
+CONTROL, SAMPLES = "self-consistency", "samples"
+"""The system and option of the equal-cost control."""
 
 
 class Selection(BaseModel):
@@ -44,6 +47,14 @@ class Summary(BaseModel):
     per_seed: list[float | None]
     median: float | None
     interval: tuple[float, float] | None
+    """None until it is complete, as are the next two."""
+    mean: float | None
+    std: float | None
+    """Of the seeds' scores. One seed has none."""
+    same_for_all_seeds: bool
+    """Whether it has several seeds, and they changed no answer."""
+    by_item: dict[str, list[float]] = Field({}, exclude=True)
+    """Each seed's score, once it is complete. Sorted, and not written out."""
     oracle: float | None
     """Had the label picked among the system's candidates. None if it names none."""
     selection: Selection | None
@@ -133,8 +144,11 @@ def summarise(run: Run) -> Summary:
     statuses = dict.fromkeys(get_args(Status), 0)
     notes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     truncated_calls, units = 0, set()
+    by_item, answers = {item: [0.0] * scope.seeds for item in sorted(scope.items)}, set()
     for record in run.records():
         scores.add(record.seed, record.score)
+        by_item[record.item][record.seed] = record.score
+        answers.add(hash((record.item, record.score, repr(record.answer))))
         oracles.add(record.seed, record.score if record.oracle is None else record.oracle)
         has_candidates |= record.oracle is not None
         if record.choice:
@@ -156,18 +170,24 @@ def summarise(run: Run) -> Summary:
 
     count = sum(statuses.values())
     means = {name: cost.mean(0) or 0.0 for name, cost in costs.items()}
+    complete, per_seed = count == scope.seeds * len(scope.items), list(map(scores.mean, range(scope.seeds)))
+    known = [score or 0 for score in per_seed]
     summary = Summary(
         task=manifest.task,
         system=manifest.system,
         backbone=manifest.backbone,
         options=manifest.changed,
-        complete=count == scope.seeds * len(scope.items),
+        complete=complete,
         items=len(scope.items),
         seeds=scope.seeds,
         records=count,
-        per_seed=[scores.mean(seed) for seed in range(scope.seeds)],
+        per_seed=per_seed,
         median=scores.median() if count else None,
-        interval=wilson_interval(scores.median(), len(scope.items)) if count else None,
+        interval=_interval(by_item, scores.median()) if complete else None,
+        mean=fmean(known) if complete else None,
+        std=stdev(known) if complete and scope.seeds > 1 else None,
+        same_for_all_seeds=complete and scope.seeds > 1 and len(answers) == len(scope.items),
+        by_item=by_item if complete else {},
         oracle=oracles.median() if has_candidates else None,
         selection=choices.selection(),
         metrics={name: values.median() for name, values in metrics.items()},
@@ -187,12 +207,15 @@ def summarise(run: Run) -> Summary:
     )
 
 
-def wilson_interval(score: float, items: int) -> tuple[float, float]:
-    """95%, over items: seeds of one item are not independent, and 0/1 scores are the widest case."""
-    weight = Z_95**2 / items
-    centre = (score + weight / 2) / (1 + weight)
-    half = math.sqrt(weight * score * (1 - score) + weight**2 / 4) / (1 + weight)
-    return round(max(centre - half, 0.0), 6), round(min(centre + half, 1.0), 6)
+def samples_for(summary: Summary, single: Summary) -> int:
+    """How many the equal-cost control gets for this run's tokens. `single` is its run with one."""
+    return max(round(summary.tokens / (single.tokens or 1)), 1)
+
+
+def _interval(by_item: Mapping[str, list[float]], middle: float) -> tuple[float, float]:
+    """It is of the mean. Where few seeds put their median outside it, it reaches that far."""
+    low, high = interval(list(by_item.values()))
+    return round(min(low, middle), 6), round(max(high, middle), 6)
 
 
 def _training_cost(run: Run, units: set[tuple[int, int]]) -> Cost:

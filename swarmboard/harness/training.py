@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from swarmboard.harness import options
 from swarmboard.harness.attempt import Attempt, Attempter
-from swarmboard.harness.contracts import Problem, Solver, Trained, Trial
+from swarmboard.harness.contracts import Problem, Solver, System, Trained, Trial
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.loop import together
@@ -80,6 +80,13 @@ class MeteredTraining:
         self._loop.call_soon_threadsafe(self._tally.stepped, self._stage, seconds)
 
 
+def artifact_schema(system: System) -> TypeAdapter[Any]:
+    assert system.fit is not None
+    annotation = inspect.signature(system.fit, eval_str=True).return_annotation
+    with blamed_on(f"What {system.name}'s fit returns cannot be saved as JSON", BadInput):
+        return TypeAdapter(Any if annotation is inspect.Signature.empty else annotation)
+
+
 async def train_if_missing(
     attempter: Attempter, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Try, tally: Tally
 ) -> Trained[Any]:
@@ -87,10 +94,8 @@ async def train_if_missing(
     job = attempter.job
     fit = job.system.fit
     assert fit is not None
-    annotation = inspect.signature(fit, eval_str=True).return_annotation
-    with blamed_on(f"What {job.system.name}'s fit returns cannot be saved as JSON", BadInput):
-        schema: TypeAdapter[Any] = TypeAdapter(Any if annotation is inspect.Signature.empty else annotation)
-    weights = folder.weights(seed, fold)
+    schema = artifact_schema(job.system)
+    weights = folder.run.weights(seed, fold)
     record = folder.usable_training(seed, fold)
     if record is None:
         split = job.folds[fold]

@@ -1,41 +1,112 @@
-"""Leaderboards: which runs are ranked together, and their figures."""
+"""Leaderboards: which runs are current, which are ranked together, and what their rows are called."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from swarmboard.harness.runs import Run
-from swarmboard.harness.summary import summarise
+from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.layouts import Layout
+from swarmboard.harness.runs import Run, differing
 from swarmboard.report.embodied.groups import Group, distinct_rows, make_groups
-from swarmboard.report.rows import Row, key, ranked, with_token_costs
+from swarmboard.report.rows import Row, gather, key, ranked, with_token_costs
+from swarmboard.report.text import listed
 
 
 @dataclass(frozen=True)
 class Board:
     tables: list[list[Row]]
-    """Of the text track. Each holds runs of one model on the same items, data and grader, the best first."""
+    """Of the text track. Each holds runs of one model on the same items, data and grader."""
     embodied: list[Group]
+    controls: list[Row]
+    """Runs of self-consistency that were made only to match another row's tokens."""
     incomplete: list[Row]
-    superseded: int
+    superseded: list[Row]
+
+    @property
+    def rankings(self) -> list[list[Row]]:
+        return [*self.tables, *(table for group in self.embodied for table in group.tables)]
 
     def as_dicts(self) -> list[dict[str, Any]]:
-        return [row.as_dict() for rows in (*self.tables, distinct_rows(self.embodied), self.incomplete) for row in rows]
+        parts = *self.tables, distinct_rows(self.embodied), self.controls, self.incomplete
+        return [row.as_dict() for rows in parts for row in rows]
 
 
-def make_board(runs: Iterable[Run]) -> Board:
-    """A row is a task, system, backbone and options. It shows its newest complete run."""
+def sort_out(runs: Iterable[Run]) -> tuple[list[Row], list[Row], list[Row]]:
+    """Current, superseded and incomplete. A row is a task, system, backbone and options, and its newest run counts."""
     oldest_first = sorted(runs, key=lambda run: (run.manifest.started, run.folder))
-    rows = [Row(view, summarise(view)) for run in oldest_first for view in run.views()]
-    complete = [row for row in rows if row.summary.complete]
-    newest: defaultdict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
-    for row in complete:
-        manifest = row.manifest
-        place = manifest.track, manifest.backbone, manifest.task, manifest.split, key(manifest.model), row.test
-        newest[place][manifest.row] = row
+    rows = [Row.of(view) for run in oldest_first for view in run.views()]
+    versions = gather(
+        (row for row in rows if row.summary.complete), lambda row: (place(row), row.manifest.row)
+    ).values()
+    incomplete = sorted((row for row in rows if not row.summary.complete), key=lambda row: row.run.folder)
+    return [each[-1] for each in versions], [row for each in versions for row in each[:-1]], incomplete
+
+
+def make_board(runs: Iterable[Run], layout: Layout | None = None) -> Board:
+    current, superseded, incomplete = sort_out(runs)
+    controls = [row for row in current if row.manifest.control]
+    rows = _chosen([row for row in current if not row.manifest.control], layout := layout or Layout())
+    tables = gather((row for row in rows if row.manifest.track == "text"), place)
+    in_order = sorted(tables, key=lambda each: (each[:2], layout.column(each[2]), each))
+    by_model = gather((tables[each] for each in in_order), lambda table: model_of(table[0]))
     return Board(
-        tables=[with_token_costs(ranked(newest[place].values())) for place in sorted(newest) if place[0] == "text"],
-        embodied=make_groups(row for place in sorted(newest) if place[0] != "text" for row in newest[place].values()),
-        incomplete=sorted((row for row in rows if not row.summary.complete), key=lambda row: row.run.folder),
-        superseded=len(complete) - sum(map(len, newest.values())),
+        tables=[with_token_costs(ranked(table)) for each in by_model.values() for table in _labelled(each)],
+        embodied=make_groups(row for row in rows if row.manifest.track != "text"),
+        controls=controls,
+        incomplete=incomplete,
+        superseded=superseded,
     )
+
+
+def model_of(row: Row) -> tuple[str, str]:
+    return row.manifest.backbone, key(row.manifest.model)
+
+
+def place(row: Row) -> tuple[str, ...]:
+    """Equal for rows that may share a ranking."""
+    return *model_of(row), row.manifest.task, row.manifest.split, row.test
+
+
+def shared_options(table: Sequence[Row]) -> dict[str, Any]:
+    first, *others = (row.manifest.changed for row in table)
+    return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+
+
+def _chosen(rows: list[Row], layout: Layout) -> list[Row]:
+    tasks = {row.manifest.task for row in rows}
+    if missing := [task for task in layout.tasks if task not in tasks]:
+        raise BadInput(f"The suite's board: {unknown('task of a complete run', missing[0], tasks)}")
+    rows = [row for row in rows if not layout.tasks or row.manifest.task in layout.tasks]
+    chosen: dict[int, Row] = {}
+    for number, wanted in enumerate(layout.rows):
+        if not (matching := [row for row in rows if wanted.matches(row.manifest)]):
+            known = sorted({f"{row.manifest.system} {listed(row.manifest.changed)}".strip() for row in rows})
+            about = f"{wanted.system} {listed(wanted.set)}".strip()
+            raise BadInput(f"The suite's board: no complete run is {about}. There are: {'; '.join(known)}.")
+        if wanted.label and len({(place(row), key(row.manifest.task_options)) for row in matching}) < len(matching):
+            raise BadInput(f"The suite's board: the label {wanted.label!r} fits several rows. Narrow it with `set`.")
+        chosen = {id(row): replace(row, given=wanted.label, place=number) for row in matching} | chosen
+    return list(chosen.values()) if layout.rows else rows
+
+
+def _labelled(tables: Sequence[Sequence[Row]]) -> list[list[Row]]:
+    """Each by its system, and the options that tell it from that system's other rows on this model."""
+
+    def own(row: Row, table: Sequence[Row]) -> dict[str, Any]:
+        of_table = shared_options(table).keys() & row.manifest.task_options.keys()
+        return {name: value for name, value in row.manifest.changed.items() if name not in of_table}
+
+    def labelled(table: Sequence[Row]) -> list[Row]:
+        labels = []
+        for row in table:
+            peers = [own(peer, each) for each in tables for peer in each if peer.manifest.system == row.manifest.system]
+            swept = listed(differing(own(row, table), peers))
+            labels.append(row.given or row.manifest.system + (f" ({swept})" if swept else ""))
+        counts = Counter(labels)
+        return [
+            replace(row, label=f"{label} [{row.manifest.fingerprint[:10]}]" if counts[label] > 1 else label)
+            for row, label in zip(table, labels, strict=True)
+        ]
+
+    return list(map(labelled, tables))

@@ -1,25 +1,46 @@
 """A row of a leaderboard, and what the boards of both tracks do with rows."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from swarmboard.harness.episodes import Episodes
+from swarmboard.harness.hashing import digest
 from swarmboard.harness.runs import Manifest, Run
-from swarmboard.harness.summary import EmbodiedSummary, Summary
+from swarmboard.harness.statistics import ALPHA, against_first
+from swarmboard.harness.summary import EmbodiedSummary, Summary, summarise
+
+T = TypeVar("T")
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
 class Row:
     run: Run
     summary: Summary
+    label: str = ""
+    given: str = ""
+    place: int = 0
+    """The label and the place that a suite wants for it. Equal places go by score."""
     token_cost: float | None = None
     """Its tokens over the smallest positive count among the rows that it is compared with."""
+    p: float | None = None
+    """Against the best of its table, corrected. None for that one, and for a ceiling."""
+
+    @classmethod
+    def of(cls, run: Run) -> "Row":
+        return cls(run, summarise(run))
 
     @property
     def manifest(self) -> Manifest:
         return self.run.manifest
+
+    @property
+    def id(self) -> str:
+        """For file names and links."""
+        return digest(self.manifest.fingerprint, self.manifest.started, dict(self.manifest.scope))[:12]
 
     @property
     def episodes(self) -> Episodes:
@@ -32,18 +53,49 @@ class Row:
         manifest = self.manifest
         return key(sorted(manifest.scope.items), manifest.fingerprints["data"], manifest.grader_version)
 
+    @property
+    def scores(self) -> list[list[float]]:
+        """By item, in one order for all rows of a test, and by seed."""
+        return list(self.summary.by_item.values())
+
+    @property
+    def range(self) -> tuple[float, float]:
+        seeds = [score or 0 for score in self.summary.per_seed]
+        return min(seeds), max(seeds)
+
+    @property
+    def tied(self) -> bool:
+        """Whether it is the best, or cannot be told from it."""
+        return not self.manifest.ceiling and (self.p is None or self.p >= ALPHA)
+
+    @property
+    def training_tokens(self) -> int:
+        return self.summary.training.prompt_tokens + self.summary.training.completion_tokens
+
     def as_dict(self) -> dict[str, Any]:
-        figures = self.summary.model_dump(mode="json")
-        return {**figures, "normalised_token_cost": self.token_cost, "folder": str(self.run.folder)}
+        own = {"label": self.label, "normalised_token_cost": self.token_cost, "p_against_best": self.p}
+        return {**self.summary.model_dump(mode="json"), **own, "folder": str(self.run.folder)}
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: (-(row.summary.median or 0), row.summary.tokens, row.run.folder.name))
+    """The best first and ceilings last, unless a suite orders them; each tested against the best."""
+    by_score = sorted(rows, key=lambda row: (-(row.summary.median or 0), row.summary.tokens, row.run.folder.name))
+    rivals = [row for row in by_score if not row.manifest.ceiling]
+    chances = [None, *against_first([row.scores for row in rivals])]
+    tested = [replace(row, p=p) for row, p in zip(rivals, chances, strict=False)]
+    return sorted([*tested, *(row for row in by_score if row.manifest.ceiling)], key=lambda row: row.place)
 
 
 def with_token_costs(rows: list[Row]) -> list[Row]:
     cheapest = min((row.summary.tokens for row in rows if row.summary.tokens), default=1)
     return [replace(row, token_cost=row.summary.tokens / cheapest or None) for row in rows]
+
+
+def gather(things: Iterable[T], by: Callable[[T], Key]) -> dict[Key, list[T]]:
+    found = defaultdict(list)
+    for thing in things:
+        found[by(thing)].append(thing)
+    return dict(found)
 
 
 def key(*values: object) -> str:

@@ -1,19 +1,74 @@
-"""The pieces of Markdown that the boards of both tracks use."""
+"""The wording and cells that the boards of both tracks share."""
 
-import re
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from statistics import fmean
+from typing import Any, Literal
 
-from tabulate import tabulate
+from swarmboard.report.document import Block, Cell, Line, Paragraph
+from swarmboard.report.rows import Row, gather
 
-from swarmboard.report.rows import Row
-
+Stat = Literal["median", "mean-std"]
 FEWEST_TO_RANK = 30
+SAME = "†"
+
+
+def legend(stat: Stat) -> list[str]:
+    centre = "median" if stat == "median" else "mean and standard deviation"
+    return [
+        f"A score is the {centre} over seeds, and Range their lowest and highest. The interval is 95%, over items and "
+        f"seeds. {SAME} marks rows in which the seeds changed no answer, so that they are one run.",
+        "Bold scores cannot be told from the best of their task. p is that of a paired test against the best, with "
+        "Holm's correction for all pairs of rows.",
+    ]
 
 
 def backbone_name(row: Row) -> str:
     name, tag = row.manifest.backbone, row.manifest.model.get("tag")
     return name if tag in (None, name.lower()) else f"{name} ({tag})"
+
+
+def score(row: Row, stat: Stat, digits: int = 3) -> Cell:
+    summary = row.summary
+    text = figure(summary.median if stat == "median" else summary.mean, f".{digits}f")
+    if stat != "median" and summary.std is not None:
+        text += f" ± {summary.std:.{digits}f}"
+    return Cell(text + SAME * summary.same_for_all_seeds, row.tied, row.id)
+
+
+def spread(row: Row) -> Line:
+    return {
+        "Seeds": str(row.summary.seeds),
+        "Range": "{:.2f}-{:.2f}".format(*row.range),
+        "Interval": "{:.2f}-{:.2f}".format(*row.summary.interval or (0, 1)),
+        "p": "-" if row.manifest.ceiling else "best" if row.p is None else chance(row.p),
+    }
+
+
+def columns(tables: Sequence[Sequence[Row]]) -> list[str]:
+    """A name for each table. A task that was run on different items or data has several, numbered in their order."""
+    counts, seen, names = Counter(table[0].manifest.task for table in tables), Counter[str](), []
+    for row, *_ in tables:
+        seen[task := row.manifest.task] += 1
+        names.append(f"{task} {seen[task]} ({row.summary.items} items)" if counts[task] > 1 else task)
+    return names
+
+
+def overview(tables: Sequence[Sequence[Row]], stat: Stat, digits: int = 3) -> list[Line]:
+    """Systems by tasks. Those that have run more come first, since means over different tasks do not compare."""
+    by_label, names = gather((row for table in tables for row in table), lambda row: row.label), columns(tables)
+
+    def order(label: str) -> tuple[int, bool, int, float, str]:
+        rows = by_label[label]
+        return rows[0].place, rows[0].manifest.ceiling, -len(rows), -fmean(r.summary.median or 0 for r in rows), label
+
+    lines: dict[str, Line] = {
+        label: {"System": label, **dict.fromkeys(names, "-")} for label in sorted(by_label, key=order)
+    }
+    for name, table in zip(names, tables, strict=True):
+        for row in table:
+            lines[row.label][name] = score(row, stat, digits)
+    return list(lines.values())
 
 
 def notes(row: Row, options: dict[str, Any], skip: Collection[str] = ()) -> list[str]:
@@ -34,29 +89,22 @@ def notes(row: Row, options: dict[str, Any], skip: Collection[str] = ()) -> list
     return found
 
 
-def too_few(items: int) -> str:
-    return f"**This sample of {items} item(s) is too small to rank by.**" if items < FEWEST_TO_RANK else ""
+def too_few(items: int) -> list[Block]:
+    warning = Paragraph(f"This sample of {items} item(s) is too small to rank by.", strong=True)
+    return [warning] if items < FEWEST_TO_RANK else []
 
 
-def listed(options: dict[str, Any]) -> str:
+def listed(options: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items())
 
 
-def table(lines: Sequence[dict[str, str]], *, tight: bool = False) -> str:
-    headers = [escape(header) for header in lines[0]]
-    cells = [[escape(line.get(header, "")) for header in lines[0]] for line in lines]
-    alignment = ["left"] + ["right"] * (len(headers) - 1)
-    if not tight:
-        return tabulate(cells, headers, "pipe", colalign=alignment, disable_numparse=True)
-    # tabulate pads headers, but not a first row.
-    rule, head, *body = tabulate([headers, *cells], (), "pipe", colalign=alignment, disable_numparse=True).split("\n")
-    return "\n".join([head, rule, *body])
+def figure(value: float | None, form: str = ".2f") -> str:
+    return "-" if value is None else format(value, form)
 
 
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+def chance(p: float) -> str:
+    return f"{max(p, 0.001):.3f}" + " or less" * (p < 0.001)
 
 
-def escape(text: str, prefix: str = "") -> str:
-    """Names come from users, and stay text. An underscore within a word is no markup, so it is left alone."""
-    return prefix + re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+def between(interval: tuple[float, float]) -> str:
+    return "{:+.3f} to {:+.3f}".format(*interval)

@@ -8,12 +8,11 @@ from functools import partial
 from typing import TypeVar
 
 from swarmboard.harness.errors import Incomplete
-from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.gate import Gate
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Engine, Request
 from swarmboard.harness.models.store import Store
-from swarmboard.harness.models.tape import Tape
+from swarmboard.harness.models.tape import Tape, tape_key
 from swarmboard.harness.models.workbench import Workbench
 
 T = TypeVar("T")
@@ -64,7 +63,7 @@ class Channel:
     async def complete(self, request: Request) -> Completion:
         if not (dispatcher := self.dispatcher):
             raise RuntimeError("This run has no model to ask: the system's needs_model is false for its options.")
-        key = digest(self.model, vars(request))
+        key = tape_key(self.model, request)
         try:
             return await self.tape.replay_or(key, lambda: dispatcher.complete(key, request))
         except (OSError, sqlite3.Error) as error:

@@ -101,6 +101,15 @@ class Decoding:
             "fields": dict(self.fields),
         }
 
+    @classmethod
+    def described(cls, about: Mapping[str, Any]) -> "Decoding":
+        """One that makes the same requests as the one that `describe` was called on."""
+        preset = Preset("", about["context"], about["max_tokens"], temperature=about["temperature_for_greedy"])
+        forced = about["max_tokens"] if about["max_tokens_forced"] else None
+        return cls(
+            replace(preset, reasoning_parser="recorded" if about["reasoning"] else None), forced, about["fields"]
+        )
+
 
 def _without_system_turn(messages: Sequence[Message]) -> Sequence[Message]:
     match messages:

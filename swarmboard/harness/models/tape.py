@@ -3,9 +3,15 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from swarmboard.harness.hashing import digest
 from swarmboard.harness.journal import Journal, read_journal
-from swarmboard.harness.models.requests import Completion
+from swarmboard.harness.models.requests import Completion, Request
 from swarmboard.harness.models.store import Store
+
+
+def tape_key(model: str, request: Request) -> str:
+    """`model` is the digest of its identity. The reply cache has the same keys."""
+    return digest(model, vars(request))
 
 
 class Tape:
@@ -14,6 +20,9 @@ class Tape:
         self._index = Store()
         for entry in read_journal(path):
             self._index.put(entry.pop("key"), Completion(**entry))
+
+    def get(self, key: str) -> Completion | None:
+        return self._index.get(key)
 
     async def replay_or(self, key: str, produce: Callable[[], Awaitable[Completion]]) -> Completion:
         if taped := self._index.get(key):

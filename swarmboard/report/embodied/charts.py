@@ -1,15 +1,14 @@
 """What the embodied plots show: learning curves, and success against team size. Nothing is drawn here."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from swarmboard.harness.episodes import Point, learnings
-from swarmboard.report.embodied.groups import gather, setting
+from swarmboard.report.embodied.groups import setting
 from swarmboard.report.embodied.names import contender, labels, setting_parts
-from swarmboard.report.rows import Row
+from swarmboard.report.rows import Row, gather
 
 SUCCESS, DEV_SUCCESS, RETURN = "Success", "Dev success", "Fixed return"
 
@@ -40,10 +39,6 @@ class Chart:
     @property
     def title(self) -> str:
         return f"{self.kind}: {', '.join(self.setting)}".removesuffix(": ")
-
-    @property
-    def name(self) -> str:
-        return re.sub(r"[^a-z0-9]+", "-", self.title.lower().replace(" back end", "")).strip("-")[:100]
 
 
 def make_charts(rows: Sequence[Row]) -> list[Chart]:

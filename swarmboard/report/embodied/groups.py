@@ -1,13 +1,11 @@
 """Which embodied runs are ranked together, and which scenes stand side by side."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from swarmboard.report.rows import Row, key, ranked, with_token_costs
+from swarmboard.report.embodied.names import contender, labels
+from swarmboard.report.rows import Row, gather, key, ranked, with_token_costs
 
-Key = TypeVar("Key")
 Table = list[Row]
 """The rows of one scene on the same items, data and grader: the best first, and ceilings last."""
 
@@ -32,28 +30,27 @@ def make_groups(rows: Iterable[Row]) -> list[Group]:
     for _, members in sorted(gather(costed, _group).items()):
         lead, scenes = members[0], sorted(gather(members, _scene).items())
         if lead.manifest.uses_model:
-            tables = [_ranked([*own, *without_model.get(scene, ())]) for scene, own in scenes]
+            tables = _labelled([ranked([*own, *without_model.get(scene, ())]) for scene, own in scenes])
             groups.append(Group(lead, tables, tables))
-        elif alone := [_ranked(own) for scene, own in scenes if scene not in joined]:
-            groups.append(Group(lead, [_ranked(own) for _, own in scenes], alone))
+        elif any(scene not in joined for scene, _ in scenes):
+            tables = _labelled([ranked(own) for _, own in scenes])
+            groups.append(Group(lead, tables, [table for table in tables if _scene(table[0]) not in joined]))
     return groups
 
 
 def distinct_rows(groups: Iterable[Group]) -> list[Row]:
     """A row without a model counts once, however many tables it has joined."""
-    return list({id(row): row for group in groups for table in group.tables for row in table}.values())
-
-
-def gather(rows: Iterable[Row], by: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    found = defaultdict(list)
-    for row in rows:
-        found[by(row)].append(row)
-    return dict(found)
+    return list({id(row.summary): row for group in groups for table in group.tables for row in table}.values())
 
 
 def setting(row: Row, *, but: str = "") -> str:
     """Equal for rows with the same split and task options."""
     return key(row.manifest.split, {name: value for name, value in row.manifest.task_options.items() if name != but})
+
+
+def _labelled(tables: list[Table]) -> list[Table]:
+    names = labels(row for table in tables for row in table)
+    return [[replace(row, label=names[contender(row)]) for row in table] for table in tables]
 
 
 def _model(row: Row) -> str:
@@ -66,7 +63,3 @@ def _group(row: Row) -> tuple[bool, str, str]:
 
 def _scene(row: Row) -> tuple[str, str, int, str]:
     return row.manifest.task, setting(row), row.summary.items, row.test
-
-
-def _ranked(rows: Iterable[Row]) -> Table:
-    return sorted(ranked(rows), key=lambda row: row.manifest.ceiling)

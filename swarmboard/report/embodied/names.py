@@ -36,7 +36,7 @@ def labels(rows: Iterable[Row], *, backbones: bool = False) -> dict[str, str]:
     found = {}
     for each, row in distinct.items():
         marks = filter(None, ["ceiling" * row.manifest.ceiling, listed(named_options(row, distinct.values()))])
-        found[each] = row.manifest.system + (f" ({shown})" if (shown := ", ".join(marks)) else "")
+        found[each] = row.given or row.manifest.system + (f" ({shown})" if (shown := ", ".join(marks)) else "")
         if backbones and row.manifest.uses_model:
             found[each] += f" on {backbone_name(row)}"
     counts = Counter(found.values())

@@ -1,53 +1,27 @@
-"""The `bench` command: parse, call one function, print. Imports wait until a command runs, to keep `--help` quick."""
+"""The commands that run things."""
 
 import json
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from swarmboard.harness.errors import BadInput, Failure, Incomplete, say, unknown
-
-app = typer.Typer(
-    help="Benchmarks and leaderboards for LLM reasoning and multi-agent systems.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+from swarmboard.cli.common import (
+    Backbones,
+    Json,
+    Suite,
+    Systems,
+    Tasks,
+    Texts,
+    app,
+    exit_codes,
+    to_json,
+    to_table,
 )
-
-Texts = list[str] | None
-Suite = Annotated[str | None, Argument(help="A TOML file of settings, or a bundled suite's name. Flags override it.")]
-Systems = Annotated[Texts, Option(metavar="NAMES", help="Systems or .py files, between commas; see `bench list`.")]
-Tasks = Annotated[
-    Texts, Option(metavar="NAMES", help="Tasks, .py, .csv or .jsonl files, or lm-eval:NAME. Default: all of the track.")
-]
-Backbones = Annotated[Texts, Option(metavar="NAMES", help="Presets, Hugging Face ids, folders or a server's names.")]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-
-
-@contextmanager
-def _exit_codes() -> Iterator[None]:
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Stopped. What is done is saved: run the same command again to resume.")
-        raise typer.Exit(Incomplete.exit_code) from None
-    except Failure as failure:
-        say(f"Error: {failure}")
-        raise typer.Exit(failure.exit_code) from None
-    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-        say(f"Error: {error.filename}: {error.strerror}.")
-        raise typer.Exit(BadInput.exit_code) from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+from swarmboard.harness.errors import BadInput
 
 
 @app.command()
@@ -77,6 +51,7 @@ def run(
     seed: Annotated[int | None, Option(metavar="N", help="The seed for --item. Default: 0.")] = None,
     on_error: Annotated[str | None, Option(metavar="stop|zero", help="If a system raises. Default: stop.")] = None,
     max_total_tokens: Annotated[int | None, Option(metavar="N", help="Stop, resumably, once this is spent.")] = None,
+    equal_cost: Annotated[bool | None, Option("--equal-cost", help="Add self-consistency at equal tokens.")] = None,
     dry_run: Annotated[bool | None, Option("--dry-run", help="Print the plan and its cost; send nothing.")] = None,
     price: Annotated[str | None, Option(metavar="IN,OUT", help="Per million tokens, for the estimate.")] = None,
     throughput: Annotated[float | None, Option(metavar="N", help="Tokens a second, for the estimate.")] = None,
@@ -84,13 +59,14 @@ def run(
 ) -> None:
     """Train what is missing, run every item and seed, and print the leaderboard. Run it again to resume."""
     flags = {name: value for name, value in locals().items() if name not in ("suite", "set_", "as_json")}
-    with _exit_codes():
+    with exit_codes():
         from swarmboard import api
         from swarmboard.harness.config import assignments, sweeps
         from swarmboard.harness.estimates.text import in_full
         from swarmboard.harness.models.gate import Spent
         from swarmboard.harness.suites import configure
-        from swarmboard.report.markdown import render
+        from swarmboard.report.contents import contents
+        from swarmboard.report.formats.markdown import markdown
 
         flags["set"], flags["model"] = sweeps(set_ or ()), assignments("--model", model or ())
         flags["request"] = assignments("--request", request or (), as_json=True)
@@ -104,8 +80,28 @@ def run(
                 result, text = {"items": api.run_item(settings, spent, printed=not as_json)}, ""
             else:
                 board = api.run_all(settings, spent)
-                result, text = {"runs": board.as_dicts()}, render(board, groups=False)
-        print(_json(result | {"spent": vars(spent)}) if as_json else text)
+                result, text = {"runs": board.as_dicts()}, markdown(contents(board, brief=True))
+        print(to_json(result | {"spent": vars(spent)}) if as_json else text)
+
+
+@app.command()
+def replay(
+    run: Annotated[str, Argument(help="A run's folder or system, or a folder of runs.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The results root of the new runs.")],
+    system: Annotated[Texts, Option(metavar="FILES", help="The systems that are not built in.")] = None,
+    task: Annotated[Texts, Option(metavar="FILES", help="The tasks that are not built in.")] = None,
+    grade_only: Annotated[bool, Option("--grade-only", help="Only parse and grade what was handed in.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run today's code on recorded replies, with no model. Exits 2 if it asks what the tape lacks."""
+    with exit_codes():
+        from swarmboard import api
+        from swarmboard.report.contents import contents
+        from swarmboard.report.formats.markdown import markdown
+
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            board = api.replay_all(run, {"out": out, "system": system, "task": task}, grade_only=grade_only)
+        print(to_json({"runs": board.as_dicts()}) if as_json else markdown(contents(board, brief=True)))
 
 
 @app.command()
@@ -116,7 +112,7 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print one verdict a line, in the file's order.")] = False,
 ) -> None:
     """Grade replies that were made elsewhere."""
-    with _exit_codes():
+    with exit_codes():
         from swarmboard.harness.config import sweeps
         from swarmboard.harness.entries import load_task, select
         from swarmboard.harness.scoring import score_file, tally
@@ -127,62 +123,7 @@ def score(
             raise BadInput("Name one task, with one value for each option.")
         grader = load_task(*first)
         verdicts = score_file(grader, replies)
-        print("\n".join(map(json.dumps, verdicts)) if as_json else _table([tally(grader, verdicts)]))
-
-
-@app.command()
-def leaderboard(
-    results: Annotated[Path, Argument(help="A folder with runs in it.")] = Path("results"),
-    out: Annotated[Path, Option(metavar="DIR", help="For leaderboard.md and plots.")] = Path("leaderboards"),
-    format_: Annotated[str, Option("--format", metavar="md", help="Markdown.")] = "md",
-    as_json: Json = False,
-) -> None:
-    """Make the leaderboard from run folders."""
-    with _exit_codes():
-        from swarmboard.harness.files import write_atomically
-        from swarmboard.harness.runs import find_runs
-        from swarmboard.report.embodied.plots import write_plots
-        from swarmboard.report.leaderboard import make_board
-        from swarmboard.report.markdown import FILE, render
-
-        if format_.lower() != "md":
-            raise unknown("format", format_, ["md"])
-        board = make_board(run for run in find_runs(results) if not run.manifest.is_scripted)
-        plots = write_plots(board.embodied, out)
-        write_atomically(out / FILE, render(board, plots=plots))
-        print(_json({"runs": board.as_dicts()}) if as_json else render(board, groups=False))
-        say(f"Wrote {out / FILE}{f' and {len(plots)} plot(s)' if plots else ''}.")
-
-
-@app.command()
-def export(
-    run: Annotated[str, Argument(help="A HumanEval run: its folder, or its system under results.")],
-    seed: Annotated[int | None, Option(metavar="N", help="Only this seed. Default: all, for pass@k.")] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="Where to write the samples.")] = Path("samples.jsonl"),
-    as_json: Json = False,
-) -> None:
-    """Write a run's HumanEval samples in the format of OpenAI's human-eval."""
-    with _exit_codes():
-        from swarmboard.report.samples import export_samples
-
-        exported = export_samples(run, seed, out)
-        print(_json(exported.as_dict()) if as_json else exported)
-
-
-@app.command()
-def show(
-    run: Annotated[str, Argument(help="An embodied run: its folder, or its system under results.")],
-    item: Annotated[str | None, Option(metavar="ID", help="A start, as test/7. Default: the run's first.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="Default: 0.", show_default=False)] = 0,
-    tick: Annotated[int | None, Option(metavar="N", help="The tick to draw, or an animation's last.")] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="A .gif, or a .png, .svg or .pdf.")] = Path("episode.gif"),
-) -> None:
-    """Draw a recorded episode on its floor plan, with its dependency graph."""
-    with _exit_codes():
-        from swarmboard import inspection
-
-        inspection.show(run, item, seed, tick, out)
-        say(f"Wrote {out}.")
+        print("\n".join(map(json.dumps, verdicts)) if as_json else to_table([tally(grader, verdicts)]))
 
 
 @app.command()
@@ -193,13 +134,15 @@ def parity(
     as_json: Json = False,
 ) -> None:
     """Play grid episodes on a real AI2-THOR build, and list what differs. Exits 1 if anything does."""
-    with _exit_codes():
+    with exit_codes():
         from swarmboard import inspection
         from swarmboard.harness.config import sweeps
 
         rows = inspection.parity(task, sweeps(set_ or ()), limit)
         print(
-            _json(rows) if as_json else _table([row | {"differences": "; ".join(row["differences"])} for row in rows])
+            to_json(rows)
+            if as_json
+            else to_table([row | {"differences": "; ".join(row["differences"])} for row in rows])
         )
     raise typer.Exit(int(any(row["differences"] for row in rows)))
 
@@ -209,12 +152,12 @@ def data(
     suite: Suite = None, system: Systems = None, task: Tasks = None, backbone: Backbones = None, as_json: Json = False
 ) -> None:
     """Fetch data and weights now, for a machine that is offline later. With no arguments: all tasks' data."""
-    with _exit_codes():
+    with exit_codes():
         from swarmboard.harness.catalogue import fetch
         from swarmboard.harness.suites import configure, parts
 
         fetched = fetch(parts(configure(suite, {"system": system, "task": task, "backbone": backbone})))
-        print(_json(fetched) if as_json else _table(fetched))
+        print(to_json(fetched) if as_json else to_table(fetched))
 
 
 @app.command("list")
@@ -223,19 +166,5 @@ def list_(as_json: Json = False) -> None:
     from swarmboard.harness.catalogue import catalogue
 
     sections = catalogue()
-    tables = (f"{title.upper()}\n{_table(entries)}" for title, entries in sections.items())
-    print(_json(sections) if as_json else "\n\n".join(tables))
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, indent=1, default=str)
-
-
-def _table(entries: list[dict[str, Any]]) -> str:
-    from tabulate import tabulate
-
-    def cell(value: object) -> str:
-        return " ".join(f"{key}={each}" for key, each in value.items()) if isinstance(value, dict) else str(value)
-
-    rows = [[cell(value) for value in entry.values()] for entry in entries]
-    return tabulate(rows, list(entries[0]), maxcolwidths=48, disable_numparse=True)
+    tables = (f"{title.upper()}\n{to_table(entries)}" for title, entries in sections.items())
+    print(to_json(sections) if as_json else "\n\n".join(tables))

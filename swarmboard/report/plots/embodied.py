@@ -1,55 +1,31 @@
-"""Drawing the charts, as SVG files that are the same every time."""
+"""Learning curves and success against team size."""
 
-import io
-import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from swarmboard.harness.files import write_atomically
+from swarmboard.report.document import printable
 from swarmboard.report.embodied.charts import RETURN, Chart, Line, make_charts
 from swarmboard.report.embodied.groups import Group, distinct_rows
-from swarmboard.report.text import printable
+from swarmboard.report.plots.canvas import Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FOLDER = "plots"
-CREATOR = "swarmboard leaderboard"
-"""Marks a file as ours to remove."""
-SETTINGS = {
-    "svg.hashsalt": CREATOR,
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "0.92",
-}
 DASHES = ("-", "--", "-.")
 PANEL_INCHES, LEAST_WIDTH, LEGEND_LINE_INCHES, CHARACTER_INCHES = (3.2, 2.4), 6.4, 0.2, 0.07
 
 Styles = Mapping[str, Mapping[str, Any]]
 
 
-def write_plots(groups: Sequence[Group], out: Path) -> dict[str, str]:
-    """Returns each file's title by its path within `out`. Our files from earlier boards are removed."""
-    charts = make_charts(distinct_rows(groups))
-    styles, titles = _styles(charts), {}
-    for number, chart in enumerate(charts):
-        alike = sum(other.name == chart.name for other in charts[:number])
-        path = f"{FOLDER}/{chart.name}{f'.{alike}' if alike else ''}.svg"
-        write_atomically(out / path, _svg(chart, styles))
-        titles[path] = chart.title
-    for file in (out / FOLDER).glob("*.svg"):
-        if f"{FOLDER}/{file.name}" not in titles and file.is_file() and CREATOR.encode() in file.read_bytes():
-            file.unlink()
-    return titles
+def embodied_plots(groups: Sequence[Group]) -> Iterator[Plot]:
+    styles = _styles(charts := make_charts(distinct_rows(groups)))
+    for chart in charts:
+        data = [(vars(line) | {"seeds": np.round(line.seeds, 6).tolist()}, styles[line.label]) for line in chart.lines]
+        yield Plot(chart.title, data, partial(_figure, chart, styles))
 
 
 def _styles(charts: Sequence[Chart]) -> Styles:
@@ -62,17 +38,7 @@ def _styles(charts: Sequence[Chart]) -> Styles:
     return styles | {line.label: {"color": "black", "linestyle": ":"} for line in lines if line.ceiling}
 
 
-def _svg(chart: Chart, styles: Styles) -> bytes:
-    from matplotlib import style
-
-    with style.context(["default", SETTINGS]), warnings.catch_warnings(), io.BytesIO() as file:
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
-        _figure(chart, styles).savefig(file, format="svg", metadata={"Date": None, "Creator": CREATOR})
-        return file.getvalue()
-
-
-def _figure(chart: Chart, styles: Styles) -> "Figure":
-    from matplotlib.figure import Figure
+def _figure(chart: Chart, styles: Styles, figure: "Figure") -> None:
     from matplotlib.lines import Line2D
     from matplotlib.ticker import EngFormatter
 
@@ -83,7 +49,7 @@ def _figure(chart: Chart, styles: Styles) -> "Figure":
     width = max(PANEL_INCHES[0] * len(scenes), LEAST_WIDTH, entry)
     columns = int(width // entry)
     height = PANEL_INCHES[1] * len(measures) + LEGEND_LINE_INCHES * -(-len(names) // columns) + 0.8
-    figure = Figure((width, height), layout="constrained")
+    figure.set_size_inches(width, height)
     panels = figure.subplots(len(measures), len(scenes), sharex="col", sharey="row", squeeze=False)
     for line in sorted(chart.lines, key=lambda line: line.label):
         panel = panels[measures.index(line.measure), scenes.index(line.scene)]
@@ -97,7 +63,6 @@ def _figure(chart: Chart, styles: Styles) -> "Figure":
     figure.suptitle(f"{printable(chart.title)}\nMedian and range over seeds")
     handles = [Line2D([], [], **styles[name]) for name in names]
     figure.legend(handles, list(map(printable, names)), loc="outside lower center", ncols=columns, frameon=False)
-    return figure
 
 
 def _draw(panel: "Axes", line: Line, style: Mapping[str, Any], *, marked: bool) -> None:

@@ -1,0 +1,70 @@
+"""What the commands share: the application, common options, exit codes and output."""
+
+import json
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from swarmboard.harness.errors import BadInput, Failure, Incomplete, say
+
+app = typer.Typer(
+    help="Benchmarks and leaderboards for LLM reasoning and multi-agent systems.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Texts = list[str] | None
+Suite = Annotated[str | None, Argument(help="A TOML file of settings, or a bundled suite's name. Flags override it.")]
+Systems = Annotated[Texts, Option(metavar="NAMES", help="Systems or .py files, between commas; see `bench list`.")]
+Tasks = Annotated[
+    Texts, Option(metavar="NAMES", help="Tasks, .py, .csv or .jsonl files, or lm-eval:NAME. Default: all of the track.")
+]
+Backbones = Annotated[Texts, Option(metavar="NAMES", help="Presets, Hugging Face ids, folders or a server's names.")]
+Results = Annotated[Path, Argument(help="A folder with runs in it.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+@contextmanager
+def exit_codes() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. What is done is saved: run the same command again to resume.")
+        raise typer.Exit(Incomplete.exit_code) from None
+    except Failure as failure:
+        say(f"Error: {failure}")
+        raise typer.Exit(failure.exit_code) from None
+    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        say(f"Error: {error.filename}: {error.strerror}.")
+        raise typer.Exit(BadInput.exit_code) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, indent=1, default=str)
+
+
+def to_table(entries: list[dict[str, Any]], width: int | None = 48) -> str:
+    from tabulate import tabulate
+
+    from swarmboard.report.document import printable
+
+    def cell(value: object) -> str:
+        return (
+            " ".join(f"{key}={each}" for key, each in value.items())
+            if isinstance(value, dict)
+            else printable("-" if value is None else str(value))
+        )
+
+    rows = [[cell(value) for value in entry.values()] for entry in entries]
+    return tabulate(rows, list(entries[0]), maxcolwidths=width, disable_numparse=True)

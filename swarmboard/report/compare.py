@@ -1,0 +1,121 @@
+"""Two runs on the same items: the paired difference, what each cost, and the items that flipped."""
+
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.runs import Run
+from swarmboard.harness.statistics import ALPHA, Difference, difference
+from swarmboard.report.document import Block, Heading, Paragraph, Table
+from swarmboard.report.rows import Row
+from swarmboard.report.text import backbone_name, between, chance, listed
+
+MOST_LISTED = 20
+
+
+class Flip(NamedTuple):
+    """An item's mean score in each run."""
+
+    item: str
+    first: float
+    second: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: Row
+    second: Row
+    difference: Difference
+    flips: list[Flip]
+    """The greatest loss first."""
+
+    @property
+    def token_ratio(self) -> float | None:
+        return _ratio(self.second.summary.tokens, self.first.summary.tokens)
+
+    @property
+    def lost(self) -> list[Flip]:
+        return [flip for flip in self.flips if flip.second < flip.first]
+
+    @property
+    def gained(self) -> list[Flip]:
+        return [flip for flip in reversed(self.flips) if flip.second > flip.first]
+
+    def as_dict(self) -> dict[str, Any]:
+        first, second, gap = self.first, self.second, self.difference
+        return {
+            **{"first": str(first.run.folder), "second": str(second.run.folder), "items": gap.items},
+            **{"means": [first.summary.mean, second.summary.mean], "difference": gap.mean},
+            **{"interval": gap.interval, "p": gap.p, "token_ratio": self.token_ratio},
+            "latency_ratio": _ratio(second.summary.seconds, first.summary.seconds),
+            "flipped": [flip._asdict() for flip in self.flips],
+        }
+
+
+def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
+    """On the largest scope that both have finished. Raises `BadInput` with the reason if there is none."""
+    one, other = first.manifest, second.manifest
+    theirs, ours = ([row for row in map(Row.of, run.views()) if row.summary.complete] for run in (first, second))
+    pairs = [(a, b) for a in theirs for b in ours if a.summary.by_item.keys() == b.summary.by_item.keys()]
+    reasons = {
+        f"they are of {one.task} and of {other.task}": one.task != other.task,
+        f"{second.folder if theirs else first.folder} is incomplete": not (theirs and ours),
+        "their data differ": one.fingerprints["data"] != other.fingerprints["data"],
+        f"their items differ ({len(one.scope.items)} {one.split}, {len(other.scope.items)} {other.split})": not pairs,
+        "their graders' versions differ; bench replay grades both with today's": (
+            not any_grader and one.grader_version != other.grader_version
+        ),
+    }
+    if reason := next((reason for reason, holds in reasons.items() if holds), None):
+        raise BadInput(f"{first.folder} and {second.folder} cannot be compared: {reason}.")
+    a, b = max(pairs, key=lambda pair: (pair[0].summary.items, pair[0].summary.seeds + pair[1].summary.seeds))
+    means = (Flip(item, fmean(scores), fmean(b.summary.by_item[item])) for item, scores in a.summary.by_item.items())
+    flips = sorted((flip for flip in means if abs(flip.second - flip.first) > 1e-9), key=lambda f: f.second - f.first)
+    return Comparison(a, b, difference(a.scores, b.scores), flips)
+
+
+def described(comparison: Comparison) -> list[Block]:
+    gap, rows = comparison.difference, {"A": comparison.first, "B": comparison.second}
+    figures = comparison.as_dict()
+    verdict = "They cannot be told apart." if gap.p >= ALPHA else f"B is {'better' if gap.mean > 0 else 'worse'}."
+    costs = [
+        f"{ratio:.2f} times A's {name}"
+        for name, ratio in (("tokens", figures["token_ratio"]), ("latency", figures["latency_ratio"]))
+        if ratio is not None
+    ]
+    blocks: list[Block] = [
+        Heading(f"{comparison.first.manifest.task}, {gap.items} item(s)", 1),
+        Table(
+            [
+                {
+                    "Run": f"{letter}: {title(row)}",
+                    "Mean": f"{row.summary.mean:.3f}",
+                    "Seeds": str(row.summary.seeds),
+                    "Tokens": f"{row.summary.tokens:,.0f}",
+                    "Latency": f"{row.summary.seconds:.2f} s",
+                }
+                for letter, row in rows.items()
+            ]
+        ),
+        Paragraph(f"B - A is {gap.mean:+.3f}, 95% interval {between(gap.interval)}, p {chance(gap.p)}. {verdict}"),
+        Paragraph(f"B takes {' and '.join(costs)}." if costs else ""),
+    ]
+    for name, flips in (("loses", comparison.lost), ("gains", comparison.gained)):
+        blocks.append(Paragraph(f"B {name} on {len(flips)} item(s){': ' * bool(flips)}{named(flips)}."))
+    return blocks
+
+
+def title(row: Row) -> str:
+    manifest = row.manifest
+    options = f" ({listed(manifest.changed)})" if manifest.changed else ""
+    return manifest.system + options + f" on {backbone_name(row)}" * manifest.uses_model
+
+
+def named(flips: list[Flip], most: int = MOST_LISTED) -> str:
+    names = [f"{flip.item} ({flip.first:.2g} to {flip.second:.2g})" for flip in flips[:most]]
+    return ", ".join(names) + f", and {len(flips) - most} more that --json lists" * (len(flips) > most)
+
+
+def _ratio(above: float, below: float) -> float | None:
+    return above / below if below else None

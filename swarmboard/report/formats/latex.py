@@ -1,0 +1,60 @@
+"""A document that pdflatex compiles as it is. Its tables need only booktabs, and can be pasted into a paper."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table, printable
+
+PREAMBLE = r"""\documentclass{article}
+\usepackage[a4paper,landscape,margin=18mm]{geometry}
+\usepackage{booktabs}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{8pt}
+\raggedright
+\begin{document}
+\small"""
+MOST_LINES = 30
+"""A longer table goes on in another, since one cannot break across pages."""
+SIGNS = {
+    **{sign: f"\\{sign}" for sign in "&%$#_"},
+    **{sign: f"{{{sign}}}" for sign in "[]*`"},  # after a line's end, \\ would read some as its own
+    **{"\\": r"$\backslash$", "{": r"$\{$", "}": r"$\}$", "|": "$|$", "<": "$<$", ">": "$>$", "±": r"$\pm$"},
+    **{"~": r"\~{}", "^": r"\^{}", '"': r"\texttt{\char34}", "†": r"$^\dagger$"},
+}
+TYPESET = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
+
+
+def latex(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, [PREAMBLE, *map(_block, blocks), r"\end{document}"])) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text, level):
+            return f"\\{'sub' * (level - 1)}section*{{{escape(text)}}}"
+        case Paragraph(text, strong):
+            return _bold(text, strong)
+        case Bullets(items) if items:
+            return "\n".join([r"\begin{itemize}", *(rf"\item {escape(item)}" for item in items), r"\end{itemize}"])
+        case Table():
+            lines = [[_bold(cell.text, cell.strong) for cell in line] for line in block.cells]
+            frame = pd.DataFrame(lines, columns=list(map(escape, block.headers)))
+            parts = (frame[start : start + MOST_LINES] for start in range(0, len(frame), MOST_LINES))
+            columns = "l" + "r" * (len(frame.columns) - 1)
+            return "\n\n".join(
+                part.to_latex(index=False, escape=False, column_format=columns).strip() for part in parts
+            )
+    return ""
+
+
+def _bold(text: str, strong: bool) -> str:
+    return rf"\textbf{{{escape(text)}}}" if strong else escape(text)
+
+
+def escape(text: str) -> str:
+    """What LaTeX's standard fonts lack is given by its code point."""
+    return "".join(
+        SIGNS.get(sign) or (sign if TYPESET.match(sign) else f"(U+{ord(sign):04X})") for sign in printable(text)
+    )

@@ -1,0 +1,53 @@
+"""Markdown that also reads well on a terminal."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+
+from tabulate import tabulate
+
+from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Picture, Table, printable
+
+WIDTH = 120
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, map(_block, blocks))) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text, level):
+            return f"{'#' * level} {escape(text)}"
+        case Paragraph(text, strong):
+            return _wrapped(_bold(escape(text), strong))
+        case Bullets(items):
+            return "\n".join(_wrapped(escape(item), "- ") for item in items)
+        case Picture(title, path):
+            return f"![{escape(title)}]({path})"
+    return _table(block)
+
+
+def _table(table: Table) -> str:
+    lines = [[_bold(escape(cell.text), cell.strong) for cell in line] for line in table.cells]
+    alignment = ["left"] + ["right"] * (len(table.headers) - 1)
+    # As a first line, since tabulate pads headers.
+    text = tabulate([list(map(escape, table.headers)), *lines], (), "pipe", colalign=alignment, disable_numparse=True)
+    rule, head, *body = text.split("\n")
+    return "\n".join([head, rule, *body])
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    """A line must not begin with what would start a heading, list or rule."""
+    lines = textwrap.wrap(text, WIDTH - len(bullet), break_long_words=False, break_on_hyphens=False)
+    safe = (re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=#]))", r"\1\\", line) for line in lines)
+    return bullet + f"\n{' ' * len(bullet)}".join(safe)
+
+
+def _bold(text: str, strong: bool) -> str:
+    return f"**{text}**" if strong else text
+
+
+def escape(text: str) -> str:
+    """An underscore within a word is no markup, so it is left alone."""
+    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))

@@ -1,0 +1,55 @@
+"""The board as the viewer's first page. It reads without its script."""
+
+from collections.abc import Iterable
+from html import escape
+
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture
+
+PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'self' file:; img-src 'self' file: data:">
+<title>Leaderboard</title>
+<link rel="icon" href="data:,">
+<link rel="stylesheet" href="viewer.css">
+<script defer src="data/runs.js"></script>
+<script defer src="viewer.js"></script>
+</head>
+<body>
+<main id="board">
+{board}
+</main>
+<main id="detail" hidden></main>
+</body>
+</html>
+"""
+
+
+def page(blocks: Iterable[Block]) -> str:
+    return PAGE.format(board="\n".join(filter(None, map(_block, blocks))))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text, level):
+            return _tag(f"h{level}", escape(text))
+        case Paragraph(text, strong):
+            return _tag("p", _cell(Cell(text, strong)))
+        case Bullets(items):
+            return _tag("ul", *(_tag("li", escape(item)) for item in items)) if items else ""
+        case Picture(title, path):
+            return f'<a class="plot" href="{path}"><img src="{path}" alt="{escape(title)}" loading="lazy"></a>'
+    head = _tag("tr", *(_tag("th", escape(header)) for header in block.headers))
+    body = (_tag("tr", *(_tag("td", _cell(cell)) for cell in line)) for line in block.cells)
+    return f'<div class="scroll">{_tag("table", _tag("thead", head), _tag("tbody", *body))}</div>'
+
+
+def _cell(cell: Cell) -> str:
+    text = _tag("strong", escape(cell.text)) if cell.strong else escape(cell.text)
+    return f'<a href="#run={cell.run}">{text}</a>' if cell.run else text
+
+
+def _tag(name: str, *content: str) -> str:
+    return f"<{name}>{''.join(content)}</{name}>"

@@ -1,0 +1,137 @@
+"""The accuracy gate: every run of a baseline against the newest run of its row."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.runs import Manifest, Run, find_runs
+from swarmboard.harness.statistics import ALPHA, holm
+from swarmboard.report.compare import Comparison, compare
+from swarmboard.report.leaderboard import sort_out
+from swarmboard.report.rows import Row, gather
+
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each by task, and for all others under the empty name."""
+
+    drop: Mapping[str, float] = field(default_factory=dict)
+    """Of the mean score; by default none at all."""
+    rise: Mapping[str, float] = field(default_factory=dict)
+    """Of tokens, as a share; by default any."""
+    significant: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    baseline: Row
+    comparison: Comparison | None = None
+    error: str = ""
+    failures: Sequence[str] = ()
+    tolerance: float = 0
+    p: float | None = None
+    """Corrected for the number of rows; only where significance is required, as is the next."""
+    detectable: float | None = None
+
+    @property
+    def outcome(self) -> str:
+        return "error" if self.error else "failed" if self.failures else "passed"
+
+    def as_dict(self) -> dict[str, Any]:
+        names = self.baseline.manifest.model_dump(include={"task", "system", "backbone"})
+        own = {"outcome": self.outcome, "reasons": [self.error] if self.error else self.failures}
+        limits = {"tolerance": self.tolerance, "corrected_p": self.p, "detectable_drop": self.detectable}
+        return names | own | limits | (self.comparison.as_dict() if self.comparison else {})
+
+
+def check(baseline: Path, results: Path, limits: Limits) -> list[Verdict]:
+    if baseline.resolve() == results.resolve():
+        raise BadInput(f"{baseline} is both the baseline and the results, and would always pass.")
+    theirs, ours = _runs(baseline, but=results), _runs(results, but=baseline)
+    current, _, incomplete = sort_out(theirs)
+    standing = {_row(row.manifest) for row in current}
+    unfinished = [row for row in incomplete if _row(row.manifest) not in standing]
+    # Of a row's scopes the largest, and of its versions on different data the newest.
+    rows = [
+        max(own, key=lambda row: (row.manifest.started, row.summary.records))
+        for _, own in sorted(gather([*current, *unfinished], lambda row: _row(row.manifest)).items())
+    ]
+    tasks = {row.manifest.task for row in rows}
+    if strange := {*limits.drop, *limits.rise} - {"", *tasks}:
+        raise BadInput(f"A tolerance names a task that the baseline lacks. {unknown('task', min(strange), tasks)}")
+    verdicts = [_paired(row, ours, results) for row in rows]
+    compared = [verdict.comparison for verdict in verdicts if verdict.comparison]
+    chances = iter(holm([each.difference.p for each in compared]))
+    return [
+        _judged(verdict.baseline, each, limits, next(chances), len(compared))
+        if (each := verdict.comparison)
+        else verdict
+        for verdict in verdicts
+    ]
+
+
+def exit_code(verdicts: Iterable[Verdict]) -> int:
+    return max(("passed", "failed", "error").index(verdict.outcome) for verdict in verdicts)
+
+
+def _runs(root: Path, but: Path) -> list[Run]:
+    """One folder may lie within the other."""
+    inner = but.resolve().is_relative_to(root.resolve())
+    runs = [run for run in find_runs(root) if not (inner and run.folder.resolve().is_relative_to(but.resolve()))]
+    if not runs:
+        raise BadInput(f"There are no runs in {root} outside {but}.")
+    return runs
+
+
+def _row(manifest: Manifest) -> tuple[str, ...]:
+    return manifest.task, manifest.backbone, manifest.split, manifest.row
+
+
+def _paired(row: Row, runs: Sequence[Run], results: Path) -> Verdict:
+    """With the newest even if that is incomplete: an older one would pass for today's code."""
+    same = [run for run in runs if _row(run.manifest) == _row(row.manifest)]
+    if not (found := same or [run for run in runs if _is_kin(row.manifest, run.manifest)]):
+        return Verdict(row, error=f"{results} has no run of it.")
+    try:
+        newest = max(found, key=lambda run: run.manifest.started)
+        return Verdict(row, compare(Run.open(row.run.folder), newest, any_grader=True))
+    except BadInput as reason:
+        return Verdict(row, error=str(reason))
+
+
+def _is_kin(old: Manifest, new: Manifest) -> bool:
+    """Asked for in the same words, though the code has since gained an option or changed a default."""
+    fields = {"task", "backbone", "split", "system", "changed"}
+    return old.model_dump(include=fields) == new.model_dump(include=fields)
+
+
+def _judged(row: Row, comparison: Comparison, limits: Limits, p: float, rows: int) -> Verdict:
+    task, gap, failures = row.manifest.task, comparison.difference, []
+    tolerance, rise = limits.drop.get(task, limits.drop.get("", 0)), limits.rise.get(task, limits.rise.get(""))
+    if -gap.mean > tolerance + ROUNDING and (p < ALPHA or not limits.significant):
+        failures.append(f"The score dropped by {-gap.mean:.3g}, and the tolerance is {tolerance:g}.")
+    before, after = comparison.first.summary.tokens, comparison.second.summary.tokens
+    if rise is not None and after > before * (1 + rise) + ROUNDING:
+        failures.append(f"Tokens per item rose from {before:,.1f} to {after:,.1f}, and the tolerance is {rise:.0%}.")
+    if not limits.significant:
+        return Verdict(row, comparison, "", failures, tolerance)
+    return Verdict(row, comparison, "", failures, tolerance, p, max(gap.detectable(ALPHA / rows), tolerance))
+
+
+def by_task(flag: str, texts: Iterable[str]) -> dict[str, float]:
+    """`0.02`, `2%` or `mmlu=0.02`."""
+    found = {}
+    for text in texts:
+        task, _, number = (part.strip() for part in text.rpartition("="))
+        try:
+            value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            value = -1
+        if not 0 <= value < (1 if flag == "--tolerance" else 1000):
+            raise BadInput(f"{flag} {text}: write a share, as 0.02 or 2%, or TASK=0.02 for one task.")
+        found[task.lower()] = value
+    return found

@@ -1,0 +1,75 @@
+"""Score against tokens, with the rows that nothing beats on both."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from swarmboard.report.document import printable
+from swarmboard.report.leaderboard import Board, model_of, place
+from swarmboard.report.plots.canvas import Plot
+from swarmboard.report.rows import Row, gather
+from swarmboard.report.text import backbone_name, columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARKERS, PANELS_ACROSS = "osD^v", 3
+
+
+class Point(NamedTuple):
+    tokens: float
+    score: float
+    interval: tuple[float, float]
+    label: str
+
+
+Panels = dict[str, tuple[list[Point], list[Point]]]
+"""By task: its rows, and their equal-cost controls."""
+
+
+def cost_plots(board: Board) -> Iterator[Plot]:
+    for tables in gather(board.tables, lambda table: model_of(table[0])).values():
+        panels = {
+            name: (points, _points([row for row in board.controls if place(row) == place(table[0])]))
+            for name, table in zip(columns(tables), tables, strict=True)
+            if len(points := _points(table)) > 1
+        }
+        if panels:
+            yield Plot(f"Score against tokens on {backbone_name(tables[0][0])}", panels, partial(_draw, panels))
+
+
+def pareto_front(points: Sequence[Point]) -> list[Point]:
+    front: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.tokens, -point.score)):
+        if not front or point.score > front[-1].score:
+            front.append(point)
+    return front
+
+
+def _points(rows: Sequence[Row]) -> list[Point]:
+    summaries = ((row.summary, row.label) for row in rows if row.summary.tokens)
+    return sorted(Point(each.tokens, each.median or 0, each.interval or (0, 1), label) for each, label in summaries)
+
+
+def _draw(panels: Panels, figure: "Figure") -> None:
+    from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+    labels = sorted({point.label for points, _ in panels.values() for point in points})
+    across, down = min(len(panels), PANELS_ACROSS), -(-len(panels) // PANELS_ACROSS)
+    figure.set_size_inches(3.4 * across + 1.6 + 0.07 * max(map(len, labels)), max(2.8 * down, 0.2 * len(labels)) + 0.6)
+    keys = {}
+    for number, (task, (points, controls)) in enumerate(panels.items(), 1):
+        axes, front = figure.add_subplot(down, across, number), pareto_front(points)
+        xs, ys = [*(p.tokens for p in front), points[-1].tokens], [*(p.score for p in front), front[-1].score]
+        [keys["Pareto front"]] = axes.step(xs, ys, where="post", color="0.5", linewidth=1)
+        if controls:
+            xs, ys = [point.tokens for point in controls], [point.score for point in controls]
+            [keys["equal-cost controls"]] = axes.plot(xs, ys, ":x", color="black", linewidth=1)
+        for tokens, score, interval, label in points:
+            colour, marker = f"C{labels.index(label) % 10}", MARKERS[labels.index(label) // 10 % len(MARKERS)]
+            axes.vlines(tokens, *interval, color=colour, alpha=0.4)
+            [keys[printable(label)]] = axes.plot(tokens, score, marker, color=colour)
+        axes.set(title=printable(task), xscale="log", xlabel="Tokens per item", ylabel="Median, 95% interval")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5), numticks=12), minor_formatter=NullFormatter())
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    figure.legend(keys.values(), keys.keys(), loc="outside right center", frameon=False)

@@ -1,0 +1,128 @@
+"""What a swarm learned: its graphs, its training curves, and which graph wins on which item."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, FiniteFloat, ValidationError
+
+from swarmboard.harness.runs import Run
+from swarmboard.report.document import printable
+from swarmboard.report.plots.canvas import Plot
+from swarmboard.report.rows import Row
+from swarmboard.report.text import backbone_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Graph = list[tuple[str, str]]
+GRAPHS_ACROSS, SMOOTHED_SHARE, MOST_NAMED_ITEMS = 4, 0.1, 40
+
+
+def _in_findings(name: str) -> AliasChoices:
+    return AliasChoices(AliasPath("findings", name), name)
+
+
+class _Candidate(BaseModel):
+    graph: Graph
+    dev_scores: list[FiniteFloat] = Field(min_length=1)
+
+
+class _Epoch(BaseModel):
+    train_loss: float | None
+    dev_loss: float | None
+
+
+class Swarm(BaseModel):
+    """What reports read of DynaSwarm's artifact, or of GPTSwarm's, which is its `findings` alone."""
+
+    edges: list[str] = Field(validation_alias=_in_findings("edges"))
+    rewards: list[FiniteFloat] = Field(validation_alias=_in_findings("rewards"))
+    candidates: list[_Candidate] = Field(validation_alias=_in_findings("candidates"), min_length=1)
+    graphs: list[Graph] = []
+    epochs: list[_Epoch] = Field([], validation_alias=AliasPath("selector", "epochs"))
+
+    @property
+    def used(self) -> list[_Candidate]:
+        return self.candidates[: len(self.graphs) or 1]
+
+
+def swarms_of(run: Run) -> dict[tuple[int, int], Swarm]:
+    """By seed and fold."""
+    found = {}
+    for training in run.trainings():
+        with suppress(ValidationError):
+            found[training.seed, training.fold] = Swarm.model_validate(training.artifact)
+    return found
+
+
+def swarm_plots(row: Row) -> Iterator[Plot]:
+    if not (swarms := swarms_of(row.run)):
+        return
+    (seed, fold), first = next(iter(swarms.items()))
+    about = f"{row.label}, {row.manifest.task} on {backbone_name(row)}"
+    one = f"{about}, seed {seed}" + f", fold {fold}" * (len({each for _, each in swarms}) > 1)
+    yield Plot(f"Learned graphs: {one}", first, partial(_draw_graphs, first))
+    if first.rewards:
+        yield Plot(f"Training: {about}", list(swarms.values()), partial(_draw_curves, list(swarms.values())))
+    records = (record for record in row.run.records() if (record.seed, record.fold) == (seed, fold))
+    if choices := sorted((r.choice.scores, r.choice.picked, r.item) for r in records if r.choice):
+        yield Plot(f"Which graph wins: {one}", choices, partial(_draw_wins, choices[::-1]))
+
+
+def _draw_graphs(swarm: Swarm, figure: "Figure") -> None:
+    ends = [edge.partition(">")[::2] for edge in swarm.edges] + [edge for each in swarm.used for edge in each.graph]
+    nodes = list(dict.fromkeys([*(parent for parent, _ in ends), *(child for _, child in ends)]))
+    turns = np.linspace(0, 2 * np.pi, len(nodes), endpoint=False)
+    places = dict(zip(nodes, zip(-np.sin(turns), np.cos(turns), strict=True), strict=True))
+    across, down = min(len(swarm.used), GRAPHS_ACROSS), -(-len(swarm.used) // GRAPHS_ACROSS)
+    figure.set_size_inches(max(3 * across, 6), 3 * down + 0.8)
+    figure.supxlabel("Learned edges only. The fixed ones, within each agent, are not drawn.", size=9)
+    for number, candidate in enumerate(swarm.used):
+        axes = figure.add_subplot(down, across, number + 1)
+        for node, place in places.items():
+            axes.plot(*place, "o", color="0.9", markersize=22)
+            axes.text(*place, printable(node), ha="center", va="center", size=8)
+        for parent, child in candidate.graph:
+            arrow = {"arrowstyle": "-|>", "color": "C0", "shrinkA": 11, "shrinkB": 11, "connectionstyle": "arc3,rad=.1"}
+            axes.annotate("", places[child], places[parent], arrowprops=arrow)
+        axes.set(title=f"Graph {number}, dev score {np.mean(candidate.dev_scores):.2f}", aspect="equal")
+        axes.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2))
+        axes.axis("off")
+
+
+def _draw_curves(swarms: Sequence[Swarm], figure: "Figure") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    tuned = [swarm.epochs for swarm in swarms if swarm.epochs]
+    figure.set_size_inches(8 if tuned else 6, 3.2)
+    edges, *selector = figure.subplots(1, 1 + bool(tuned), squeeze=False)[0]
+    window = max(round(SMOOTHED_SHARE * len(swarms[0].rewards)), 1)
+    for swarm in (swarm for swarm in swarms if swarm.rewards):
+        smooth = np.convolve(swarm.rewards, np.ones(window) / window, "valid")
+        edges.plot(np.arange(len(smooth)) + window, smooth, "-o" if len(smooth) < 3 else "-", color="C0", alpha=0.6)
+    edges.set(title="Edges, by seed and fold", xlabel="Step", ylabel=f"Reward, mean of {window}", ylim=(-0.03, 1.03))
+    for axes in selector:
+        for epochs in tuned:
+            numbers = range(1, len(epochs) + 1)
+            keys = axes.plot(numbers, [each.train_loss for each in epochs], "C0.-", alpha=0.6)
+            keys += axes.plot(numbers, [each.dev_loss for each in epochs], "C1.-", alpha=0.6)
+        axes.set(title="Selector", xlabel="Epoch", ylabel="Loss")
+        axes.legend(keys, ["train", "dev"], frameon=False)
+    for axes in (edges, *selector):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def _draw_wins(choices: Sequence[tuple[list[float], int, str]], figure: "Figure") -> None:
+    scores, picks, items = zip(*choices, strict=True)
+    figure.set_size_inches(8, 2 + 0.3 * len(scores[0]))
+    axes = figure.subplots()
+    shades = axes.imshow(np.transpose(scores), "Blues", vmin=0, vmax=1.3, aspect="auto", interpolation="none")
+    axes.plot(picks, ".", color="C1", markersize=6 if len(items) < 150 else 2, rasterized=len(items) >= 150)
+    axes.set(ylabel="Graph", yticks=range(len(scores[0])), xlabel="Items, sorted by their scores. A dot is the pick.")
+    if len(items) <= MOST_NAMED_ITEMS:
+        axes.set_xticks(range(len(items)), map(printable, items), rotation=90, size=7)
+    axes.grid(False)
+    figure.colorbar(shades, label="Score", ticks=(0, 0.5, 1), boundaries=np.linspace(0, 1, 21))

@@ -1,0 +1,87 @@
+"""The files of a leaderboard: writing them, or finding that those on disk are stale."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import get_args
+
+from swarmboard.harness.errors import unknown
+from swarmboard.harness.files import write_atomically
+from swarmboard.report.contents import contents
+from swarmboard.report.document import Picture
+from swarmboard.report.formats.latex import latex
+from swarmboard.report.formats.markdown import markdown
+from swarmboard.report.formats.page import page
+from swarmboard.report.formats.spreadsheet import spreadsheet
+from swarmboard.report.leaderboard import Board
+from swarmboard.report.plots.canvas import CREATOR, FOLDER, Plot, by_path
+from swarmboard.report.plots.costs import cost_plots
+from swarmboard.report.plots.embodied import embodied_plots
+from swarmboard.report.plots.swarms import swarm_plots
+from swarmboard.report.text import Stat
+from swarmboard.report.viewer.site import DATA, DATA_FILE, site_files
+
+FORMATS = ("md", "tex", "csv", "html")
+File = tuple[str, str | Plot]
+
+
+def formats_named(texts: Iterable[str]) -> list[str]:
+    names = [name.strip().lower() for text in texts for name in text.split(",")]
+    if strange := [name for name in names if name not in FORMATS]:
+        raise unknown("format", strange[0], FORMATS)
+    return names
+
+
+def stat_named(name: str) -> Stat:
+    stats: dict[str, Stat] = {stat: stat for stat in get_args(Stat)}
+    if name.lower() not in stats:
+        raise unknown("stat", name, stats)
+    return stats[name.lower()]
+
+
+def board_files(board: Board, formats: Collection[str], stat: Stat, *, prompts: bool = False) -> Iterator[File]:
+    """One at a time, since the traces may be large."""
+    of_swarms = (plot for rows in board.tables for row in rows for plot in swarm_plots(row))
+    plots = by_path([*cost_plots(board), *of_swarms, *embodied_plots(board.embodied)]) if _has_plots(formats) else {}
+    blocks = contents(board, stat, plots=[Picture(plot.title, path) for path, plot in plots.items()])
+    yield from plots.items()
+    if "md" in formats:
+        yield "leaderboard.md", markdown(blocks)
+    if "tex" in formats:
+        yield "leaderboard.tex", latex(contents(board, stat))
+    if "csv" in formats:
+        yield "leaderboard.csv", spreadsheet(board)
+    if "html" in formats:
+        yield "index.html", page(blocks)
+        yield from site_files(board, prompts=prompts)
+
+
+def publish(files: Iterable[File], formats: Collection[str], out: Path) -> list[str]:
+    """Returns the paths within `out`. Our files from an earlier board are removed, and nobody else's."""
+    paths = []
+    for path, content in files:
+        write_atomically(out / path, content.svg() if isinstance(content, Plot) else content)
+        paths.append(path)
+    for path in _left_over(paths, formats, out):
+        (out / path).unlink()
+    return paths
+
+
+def stale(files: Iterable[File], formats: Collection[str], out: Path) -> list[str]:
+    """Line ends are no difference, since Git may change them."""
+    current = {}
+    for path, content in files:
+        found = (out / path).read_text(encoding="utf-8", errors="replace") if (out / path).is_file() else None
+        current[path] = content.stamp in (found or "") if isinstance(content, Plot) else found == content
+    return [path for path in current if not current[path]] + _left_over(current, formats, out)
+
+
+def _left_over(paths: Collection[str], formats: Collection[str], out: Path) -> list[str]:
+    plots = (out / FOLDER).glob("*.svg") if _has_plots(formats) else ()
+    ours = [file for file in plots if file.is_file() and CREATOR.encode() in file.read_bytes()]
+    ours += [file for file in (out / DATA).glob("*.js") if "html" in formats and re.fullmatch(DATA_FILE, file.name)]
+    return sorted({file.relative_to(out).as_posix() for file in ours} - set(paths))
+
+
+def _has_plots(formats: Collection[str]) -> bool:
+    return "md" in formats or "html" in formats

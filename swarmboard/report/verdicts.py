@@ -1,0 +1,67 @@
+"""The gate's verdicts for people, and for CI systems as JUnit XML."""
+
+from collections import Counter
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from swarmboard.report.compare import named, title
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Line, Paragraph, Table, printable
+from swarmboard.report.gate import Verdict, exit_code
+from swarmboard.report.text import between, chance, figure
+
+HEADLINES = ("The gate passed", "The gate failed", "The gate could not compare every run")
+POWER = "Only significant drops fail. Detects is a drop that would have, at least four times in five."
+
+
+def described(verdicts: Sequence[Verdict]) -> list[Block]:
+    troubled = [
+        f"{_name(verdict)}: {' '.join(_reasons(verdict))}" for verdict in verdicts if verdict.outcome != "passed"
+    ]
+    blocks: list[Block] = [
+        Heading(HEADLINES[exit_code(verdicts)], 1),
+        Table(list(map(_line, verdicts))),
+        Bullets(troubled),
+    ]
+    return [*blocks, *[Paragraph(POWER)] * any(verdict.detectable for verdict in verdicts)]
+
+
+def junit(verdicts: Sequence[Verdict]) -> bytes:
+    counts = Counter(verdict.outcome for verdict in verdicts)
+    totals = {"tests": str(len(verdicts)), "failures": str(counts["failed"]), "errors": str(counts["error"])}
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals, name="bench check")
+    for verdict in verdicts:
+        names = {"classname": printable(verdict.baseline.manifest.task), "name": printable(title(verdict.baseline))}
+        case = ElementTree.SubElement(suite, "testcase", names)
+        if verdict.outcome != "passed":
+            reasons = list(map(printable, _reasons(verdict, most=1000)))
+            fault = ElementTree.SubElement(case, "error" if verdict.error else "failure", message=reasons[0])
+            fault.text = "\n".join(reasons)
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+
+
+def _name(verdict: Verdict) -> str:
+    return f"{verdict.baseline.manifest.task}, {title(verdict.baseline)}"
+
+
+def _reasons(verdict: Verdict, most: int = 20) -> list[str]:
+    if not (comparison := verdict.comparison):
+        return [verdict.error]
+    flipped = (("Lost", comparison.lost), ("Gained", comparison.gained))
+    return [*verdict.failures, *(f"{name}: {named(flips, most)}." for name, flips in flipped if flips)]
+
+
+def _line(verdict: Verdict) -> Line:
+    line: Line = {"Run": _name(verdict), "Verdict": Cell(verdict.outcome, strong=verdict.outcome != "passed")}
+    if comparison := verdict.comparison:
+        gap = comparison.difference
+        line |= {"Baseline": f"{comparison.first.summary.mean:.3f}", "Now": f"{comparison.second.summary.mean:.3f}"}
+        line |= {"Flips": str(len(comparison.flips)), "Tokens": figure(comparison.token_ratio, ".0%")}
+        if verdict.p is not None:
+            line |= {
+                "Change": between(gap.interval),
+                "p": chance(verdict.p),
+                "Detects": figure(verdict.detectable, ".3f"),
+            }
+    return line

@@ -1,0 +1,81 @@
+"""The viewer's files. Data comes as scripts, which a page opened from disk may load, and in parts, to stay quick."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from swarmboard.harness.hashing import digest
+from swarmboard.harness.runs import Record
+from swarmboard.harness.traces import read_traces
+from swarmboard.report.compare import title
+from swarmboard.report.leaderboard import Board
+from swarmboard.report.plots.swarms import swarms_of
+from swarmboard.report.rows import Row
+
+DATA, DATA_FILE = "data", r"(runs|[0-9a-f]{12}(-\d+)?)\.js"
+PART_BYTES, SHORT_ANSWER = 500_000, 80
+
+
+def site_files(board: Board, *, prompts: bool) -> Iterator[tuple[str, str]]:
+    """Prompts quote data sets, so they are left out of what may be published."""
+    rows = {row.id: row for table in (*board.rankings, board.controls) for row in table}
+    for name in ("viewer.js", "viewer.css"):
+        yield name, Path(__file__).with_name(name).read_text(encoding="utf-8")
+    yield _script("runs", _json({name: _about(row) for name, row in rows.items()}))
+    for row in rows.values():
+        yield from _run_files(row, prompts)
+
+
+def _about(row: Row) -> dict[str, Any]:
+    manifest = row.manifest
+    used = {f"{seed}/{fold}": [each.graph for each in swarm.used] for (seed, fold), swarm in swarms_of(row.run).items()}
+    return {
+        "title": f"{row.given}: {title(row)}" if row.given else title(row),
+        "task": manifest.task,
+        "test": digest(manifest.task, row.test),
+        "folder": row.run.folder.name,
+        "seeds": row.summary.seeds,
+        "graphs": used,
+    }
+
+
+def _run_files(row: Row, prompts: bool) -> Iterator[tuple[str, str]]:
+    """The list of items, and the parts that hold their records and traces."""
+    records = {(record.item, record.seed): record for record in row.run.records()}
+    items: dict[str, list[Any]] = {item: [None] * row.summary.seeds for item in row.manifest.scope.items}
+    groups = {record.item: record.group for record in records.values()}
+    part: list[str] = []
+    number = size = 0
+    for record, trace in _with_traces(row, records, prompts):
+        tokens, answer = record.prompt_tokens + record.completion_tokens, _short(record.answer)
+        items[record.item][record.seed] = [record.score, record.status, answer, tokens, number, len(part)]
+        part.append(_json(record.model_dump(exclude_none=True) | trace))
+        if (size := size + len(part[-1])) > PART_BYTES:
+            yield _script(f"{row.id}-{number}", f"[{','.join(part)}]")
+            part, number, size = [], number + 1, 0
+    if part:
+        yield _script(f"{row.id}-{number}", f"[{','.join(part)}]")
+    yield _script(row.id, _json([[item, groups[item], seeds] for item, seeds in items.items()]))
+
+
+def _with_traces(
+    row: Row, records: dict[tuple[str, int], Record], prompts: bool
+) -> Iterator[tuple[Record, dict[str, Any]]]:
+    for trace in read_traces(row.run, prompts=prompts):
+        if record := records.pop((trace["item"], trace["seed"]), None):
+            yield record, {"reply": trace["reply"], "trace": trace["calls"]}
+    yield from ((record, {}) for record in records.values())
+
+
+def _short(answer: object) -> str:
+    text = "" if answer is None else " ".join(str(answer)[: 2 * SHORT_ANSWER].split())
+    return text if len(text) <= SHORT_ANSWER else text[: SHORT_ANSWER - 1] + "…"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _script(name: str, value: str) -> tuple[str, str]:
+    return f"{DATA}/{name}.js", f'(window.swarmboard ??= {{}})["{name}"] = {value};\n'
