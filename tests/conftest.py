@@ -16,7 +16,8 @@ from swarmboard.systems.swarm.graph import Swarm
 from .planted import Riddles
 from .scripted import ScriptedServer
 
-SHARED = Path(__file__).parents[2] / "shared"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
 MIRROR = Path(os.environ.get("SWARMBOARD_DATA") or SHARED / "data")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)

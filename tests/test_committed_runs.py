@@ -3,14 +3,11 @@
 import asyncio
 import json
 from itertools import islice
-from pathlib import Path
 
 from swarmboard.harness.runs import find_runs
 
-from .conftest import bench
+from .conftest import ROOT, bench
 from .rooms import scene
-
-ROOT = Path(__file__).parents[1]
 
 
 def test_recorded_episodes_play_out_as_recorded(mirror):

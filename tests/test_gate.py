@@ -14,11 +14,9 @@ from swarmboard.harness.models.embedded import EmbeddedEngine
 from swarmboard.harness.registry import TASKS
 from swarmboard.tasks.choices import ChoiceProblem
 
-from .conftest import bench, only, read_json, timeless
+from .conftest import ROOT, bench, only, read_json, timeless
 from .planted import SELECTING, Riddle, planted_model
 from .scripted import error, prompt_of
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(autouse=True)

@@ -126,16 +126,24 @@ def test_of_many_records_only_a_page_is_shown_and_only_a_part_loaded(run, page):
     assert page.evaluate("Object.keys(swarmboard).length") == 3 < len(list(Path("leaderboards/data").iterdir()))
 
 
-def test_view_serves_prompts_on_loopback_alone(run, page):
-    run(limit=1)
-    with subprocess.Popen([sys.executable, "-m", "swarmboard", "view", "--no-browser"], stdout=subprocess.PIPE) as view:
+def test_view_shows_a_failed_gate_s_traces_with_prompts_on_loopback_alone(run, server, page):
+    run(limit=1, out="old")
+    server.script = lambda body: "Answer: 7"
+    run(limit=1, no_cache=True)
+    _, *command = bench("check", "--baseline", "old").stderr.rpartition(": ")[2].split()
+    with subprocess.Popen(
+        [sys.executable, "-m", "swarmboard", *command, "--no-browser"], stdout=subprocess.PIPE
+    ) as view:
         try:
             url = view.stdout.readline().decode().strip()
             assert re.fullmatch(r"http://127\.0\.0\.1:\d+/", url)
             page.goto(url)
             page.get_by_role("link", name="io").click()
+            page.get_by_label("Compare with").select_option(label="baseline: io on scripted")
+            page.get_by_role("button", name="Show").click()
+            expect(page.locator("#detail")).to_contain_text("B is better on 1")
             page.get_by_role("link", name="40").click()
-            expect(page.locator("details pre").first).to_contain_text("A red riddle number 40")
+            expect(page.locator("details pre")).to_contain_text(["riddle number 40", "7", "riddle number 40", "1"])
             connection = http.client.HTTPConnection(urlsplit(url).netloc)
             connection.request("GET", "/", headers={"Host": "another.example"})
             assert connection.getresponse().status == 403

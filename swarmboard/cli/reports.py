@@ -1,6 +1,7 @@
 """The commands that read run folders."""
 
 import os
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,6 +54,7 @@ def view(
     results: Results = Path("results"),
     suite: BoardSuite = None,
     stat: StatName = "median",
+    baseline: Annotated[Path | None, Option(metavar="DIR", help="Further runs to compare with.")] = None,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="On loopback. 0 takes a free one.")] = 0,
     browser: Annotated[bool, Option(help="Whether to open it in a browser.")] = True,
 ) -> None:
@@ -62,11 +64,14 @@ def view(
         from tempfile import TemporaryDirectory
         from threading import Thread
 
+        from swarmboard.harness.runs import find_runs
         from swarmboard.report import publish
+        from swarmboard.report.leaderboard import sort_out
         from swarmboard.report.viewer.server import LOOPBACK, open_server
 
         with TemporaryDirectory() as site, open_server(Path(site), port) as server:
-            files = publish.board_files(_board(results, suite), ["html"], publish.stat_named(stat), prompts=True)
+            board, earlier = _board(results, suite), sort_out(find_runs(baseline))[0] if baseline else []
+            files = publish.board_files(board, ["html"], publish.stat_named(stat), prompts=True, baseline=earlier)
             publish.publish(files, ["html"], Path(site))
             with suppress(KeyboardInterrupt):
                 print(url := f"http://{LOOPBACK}:{server.server_port}/", flush=True)
@@ -139,6 +144,10 @@ def check(
             with Path(summary).open("a", encoding="utf-8") as file:
                 file.write(f"\n{report}")
         print(to_json([verdict.as_dict() for verdict in found]) if as_json else report)
+        if any(verdict.failures for verdict in found):
+            say(
+                f"For their traces side by side: {shlex.join(map(str, ['bench', 'view', results, '--baseline', baseline]))}"
+            )
     raise typer.Exit(gate.exit_code(found))
 
 

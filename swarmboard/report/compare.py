@@ -1,13 +1,15 @@
 """Two runs on the same items: the paired difference, what each cost, and the items that flipped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.runs import Run
+from swarmboard.harness.runs import Run, differing
 from swarmboard.harness.statistics import ALPHA, Difference, difference
 from swarmboard.report.document import Block, Heading, Paragraph, Table
+from swarmboard.report.embodied.names import ALWAYS_SHOWN
 from swarmboard.report.rows import Row
 from swarmboard.report.text import backbone_name, between, chance, listed
 
@@ -89,7 +91,7 @@ def described(comparison: Comparison) -> list[Block]:
         Table(
             [
                 {
-                    "Run": f"{letter}: {title(row)}",
+                    "Run": f"{letter}: {title(row, list(rows.values()))}",
                     "Mean": f"{row.summary.mean:.3f}",
                     "Seeds": str(row.summary.seeds),
                     "Tokens": f"{row.summary.tokens:,.0f}",
@@ -106,10 +108,15 @@ def described(comparison: Comparison) -> list[Block]:
     return blocks
 
 
-def title(row: Row) -> str:
+def title(row: Row, among: Sequence[Row]) -> str:
+    """With the options that tell it from the others of its system and task."""
     manifest = row.manifest
-    options = f" ({listed(manifest.changed)})" if manifest.changed else ""
-    return manifest.system + options + f" on {backbone_name(row)}" * manifest.uses_model
+    kin = [
+        m.changed for m in (each.manifest for each in among) if (m.system, m.task) == (manifest.system, manifest.task)
+    ]
+    shown = {name: manifest.changed[name] for name in ALWAYS_SHOWN if name in manifest.changed}
+    options = listed(shown | differing(manifest.changed, kin))
+    return manifest.system + f" ({options})" * bool(options) + f" on {backbone_name(row)}" * manifest.uses_model
 
 
 def named(flips: list[Flip], most: int = MOST_LISTED) -> str:

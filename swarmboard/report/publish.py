@@ -1,7 +1,7 @@
 """The files of a leaderboard: writing them, or finding that those on disk are stale."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -18,6 +18,7 @@ from swarmboard.report.plots.canvas import CREATOR, FOLDER, Plot, by_path
 from swarmboard.report.plots.costs import cost_plots
 from swarmboard.report.plots.embodied import embodied_plots
 from swarmboard.report.plots.swarms import swarm_plots
+from swarmboard.report.rows import Row
 from swarmboard.report.text import Stat
 from swarmboard.report.viewer.site import DATA, DATA_FILE, site_files
 
@@ -39,7 +40,9 @@ def stat_named(name: str) -> Stat:
     return stats[name.lower()]
 
 
-def board_files(board: Board, formats: Collection[str], stat: Stat, *, prompts: bool = False) -> Iterator[File]:
+def board_files(
+    board: Board, formats: Collection[str], stat: Stat, *, prompts: bool = False, baseline: Sequence[Row] = ()
+) -> Iterator[File]:
     """One at a time, since the traces may be large."""
     of_swarms = (plot for rows in board.tables for row in rows for plot in swarm_plots(row))
     plots = by_path([*cost_plots(board), *of_swarms, *embodied_plots(board.embodied)]) if _has_plots(formats) else {}
@@ -53,7 +56,7 @@ def board_files(board: Board, formats: Collection[str], stat: Stat, *, prompts: 
         yield "leaderboard.csv", spreadsheet(board)
     if "html" in formats:
         yield "index.html", page(blocks)
-        yield from site_files(board, prompts=prompts)
+        yield from site_files(board, prompts=prompts, baseline=baseline)
 
 
 def publish(files: Iterable[File], formats: Collection[str], out: Path) -> list[str]:

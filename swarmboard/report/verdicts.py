@@ -14,15 +14,11 @@ POWER = "Only significant drops fail. Detects is a drop that would have, at leas
 
 
 def described(verdicts: Sequence[Verdict]) -> list[Block]:
-    troubled = [
-        f"{_name(verdict)}: {' '.join(_reasons(verdict))}" for verdict in verdicts if verdict.outcome != "passed"
-    ]
-    blocks: list[Block] = [
-        Heading(HEADLINES[exit_code(verdicts)], 1),
-        Table(list(map(_line, verdicts))),
-        Bullets(troubled),
-    ]
-    return [*blocks, *[Paragraph(POWER)] * any(verdict.detectable for verdict in verdicts)]
+    names = [f"{verdict.baseline.manifest.task}, {name}" for verdict, name in _titled(verdicts)]
+    named_verdicts = list(zip(names, verdicts, strict=True))
+    troubled = [f"{name}: {' '.join(_reasons(each))}" for name, each in named_verdicts if each.outcome != "passed"]
+    blocks: list[Block] = [Heading(HEADLINES[exit_code(verdicts)], 1), Table([_line(*each) for each in named_verdicts])]
+    return [*blocks, Bullets(troubled), *[Paragraph(POWER)] * any(verdict.detectable for verdict in verdicts)]
 
 
 def junit(verdicts: Sequence[Verdict]) -> bytes:
@@ -30,8 +26,8 @@ def junit(verdicts: Sequence[Verdict]) -> bytes:
     totals = {"tests": str(len(verdicts)), "failures": str(counts["failed"]), "errors": str(counts["error"])}
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name="bench check")
-    for verdict in verdicts:
-        names = {"classname": printable(verdict.baseline.manifest.task), "name": printable(title(verdict.baseline))}
+    for verdict, name in _titled(verdicts):
+        names = {"classname": printable(verdict.baseline.manifest.task), "name": printable(name)}
         case = ElementTree.SubElement(suite, "testcase", names)
         if verdict.outcome != "passed":
             reasons = list(map(printable, _reasons(verdict, most=1000)))
@@ -41,8 +37,9 @@ def junit(verdicts: Sequence[Verdict]) -> bytes:
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
 
-def _name(verdict: Verdict) -> str:
-    return f"{verdict.baseline.manifest.task}, {title(verdict.baseline)}"
+def _titled(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, str]]:
+    rows = [verdict.baseline for verdict in verdicts]
+    return [(verdict, title(verdict.baseline, rows)) for verdict in verdicts]
 
 
 def _reasons(verdict: Verdict, most: int = 20) -> list[str]:
@@ -52,8 +49,8 @@ def _reasons(verdict: Verdict, most: int = 20) -> list[str]:
     return [*verdict.failures, *(f"{name}: {named(flips, most)}." for name, flips in flipped if flips)]
 
 
-def _line(verdict: Verdict) -> Line:
-    line: Line = {"Run": _name(verdict), "Verdict": Cell(verdict.outcome, strong=verdict.outcome != "passed")}
+def _line(name: str, verdict: Verdict) -> Line:
+    line: Line = {"Run": name, "Verdict": Cell(verdict.outcome, strong=verdict.outcome != "passed")}
     if comparison := verdict.comparison:
         gap = comparison.difference
         line |= {"Baseline": f"{comparison.first.summary.mean:.3f}", "Now": f"{comparison.second.summary.mean:.3f}"}

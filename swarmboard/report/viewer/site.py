@@ -1,7 +1,7 @@
 """The viewer's files. Data comes as scripts, which a page opened from disk may load, and in parts, to stay quick."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,15 @@ DATA, DATA_FILE = "data", r"(runs|[0-9a-f]{12}(-\d+)?)\.js"
 PART_BYTES, SHORT_ANSWER = 500_000, 80
 
 
-def site_files(board: Board, *, prompts: bool) -> Iterator[tuple[str, str]]:
-    """Prompts quote data sets, so they are left out of what may be published."""
-    rows = {row.id: row for table in (*board.rankings, board.controls) for row in table}
+def site_files(board: Board, *, prompts: bool, baseline: Sequence[Row]) -> Iterator[tuple[str, str]]:
+    """Prompts quote data sets, so they are left out of what may be published. A baseline's rows can be compared with."""
+    own = [row for table in (*board.rankings, board.controls) for row in table]
+    titles = {row.id: f"baseline: {title(row, baseline)}" for row in baseline}
+    titles |= {row.id: f"{row.given}: " * bool(row.given) + title(row, own) for row in own}
+    rows = {row.id: row for row in (*baseline, *own)}
     for name in ("viewer.js", "viewer.css"):
         yield name, Path(__file__).with_name(name).read_text(encoding="utf-8")
-    yield _script("runs", _json({name: _about(row) for name, row in rows.items()}))
+    yield _script("runs", _json({name: {"title": titles[name], **_about(row)} for name, row in rows.items()}))
     for row in rows.values():
         yield from _run_files(row, prompts)
 
@@ -31,10 +34,8 @@ def _about(row: Row) -> dict[str, Any]:
     manifest = row.manifest
     used = {f"{seed}/{fold}": [each.graph for each in swarm.used] for (seed, fold), swarm in swarms_of(row.run).items()}
     return {
-        "title": f"{row.given}: {title(row)}" if row.given else title(row),
         "task": manifest.task,
-        "test": digest(manifest.task, row.test),
-        "folder": row.run.folder.name,
+        "test": digest(manifest.task, sorted(manifest.scope.items), manifest.fingerprints["data"]),
         "seeds": row.summary.seeds,
         "graphs": used,
     }
