@@ -199,3 +199,22 @@ def test_runs_lists_current_superseded_and_incomplete(run):
     ]
     assert "results/older" in bench("runs").stdout
     assert bench("compare", "io", "results/older").exit_code == 0  # the name stands for the current one
+
+
+def test_the_best_is_that_of_the_statistic_shown(run):
+    async def uneven(problem, model):
+        return f"Answer: {1 + (model._meter.seed == 0)}"
+
+    run(system=[System("uneven", uneven), System("knows", knows)], set={"below": 56}, seeds=3)
+    assert [board(*flags)[1]["label"][0] for flags in ([], ["--stat", "mean-std"])] == ["uneven", "knows"]
+
+
+def test_no_board_is_written_over_a_user_s_page_or_from_scripted_runs_alone(run):
+    sb.run(system="io", task=Riddles, backbone=sb.ScriptedModel("Answer: 1"), limit=1, seeds=1)
+    assert ("scripted models" in bench("leaderboard").stderr, Path("leaderboards").exists()) == (True, False)
+    run(limit=1)
+    Path("index.html").write_text("Mine.")
+    assert (bench("leaderboard", "--format", "html", "--out", ".").exit_code, Path("index.html").read_text()) == (
+        2,
+        "Mine.",
+    )

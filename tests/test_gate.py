@@ -15,7 +15,7 @@ from swarmboard.harness.registry import TASKS
 from swarmboard.tasks.choices import ChoiceProblem
 
 from .conftest import ROOT, bench, only, read_json, timeless
-from .planted import SELECTING, Riddle, planted_model
+from .planted import SELECTING, Riddle, Riddles, planted_model
 from .scripted import error, prompt_of
 
 
@@ -253,3 +253,59 @@ def test_the_committed_real_run_passes_the_gate_and_a_broken_parser_trips_it(mir
     assert replay("--grade-only").exit_code == 0
     code, text = check()
     assert (code, "Lost: val/" in text) == (1, True)
+    [cot] = Path("old").rglob("cot-*")
+    assert (bench("replay", cot, "--out", "whole").exit_code, bench("check", "--baseline", cot, "whole").exit_code) == (
+        0,
+        1,
+    )
+
+
+def with_default(value):
+    Path("mine.py").write_text(
+        f"import swarmboard as sb\n@sb.system\nasync def mine(p, m, right: bool = {value}):\n"
+        f"    return await m.ask(p.prompt) if right else 'Answer: 2'\n{'#' * (3 + 5 * value)}"
+    )
+
+
+def test_a_changed_default_is_today_s_code_both_live_and_in_a_replay(run):
+    with_default(True)
+    run(system="mine.py", limit=2)
+    shutil.copytree("results", "old")
+    with_default(False)
+    assert (replay("--system", "mine.py").exit_code, check()[0]) == (0, 1)
+    run(system="mine.py", limit=2)
+    assert bench("check", "--baseline", "old").exit_code == 1
+    assert all(f"mine (right={value})" in bench("leaderboard").stdout for value in (True, False))
+
+
+def test_two_models_under_one_name_are_each_gated(wrong_on):
+    for out, tag, wrong in [("old", "a", []), ("old", "b", []), ("new", "a", [40]), ("new", "b", [])]:
+        wrong_on(out, wrong, model_tag=tag, limit=2)
+    assert [each["outcome"] for each in json.loads(check("--json")[1].partition("For their")[0])] == [
+        "failed",
+        "passed",
+    ]
+
+
+def test_every_scope_of_a_baseline_is_replayed_and_gated(run, monkeypatch):
+    run(out="old", seeds=3, limit=2), run(out="old", seeds=1, limit=4)
+    assert replay().exit_code == check()[0] == 0
+    monkeypatch.setattr(Riddle, "answer", lambda self, reply: "1" if self.id != "43" else None)
+    assert (replay().exit_code, check()[0]) == (0, 1)
+
+
+def test_a_finished_smaller_scope_does_not_stand_in_for_an_unfinished_one(run, server):
+    server.script = lambda body: "Answer: 1"
+    settings = {"system": "self-consistency", "limit": 1, "no_cache": True}
+    run(out="old", seeds=2, **settings), run(out="new", seeds=1, **settings)
+    server.script = lambda body: error(401)
+    with pytest.raises(sb.BadInput):
+        run(out="new", seeds=2, **settings)
+    assert check()[0] == 2
+
+
+def test_a_replay_beside_its_recording_supersedes_it_though_the_grader_is_new(run, monkeypatch):
+    run(limit=1)
+    monkeypatch.setattr(Riddles, "grader_version", 2)
+    assert bench("replay", "io", "--grade-only", "--out", "results").exit_code == 0
+    assert sorted(line["state"] for line in json.loads(bench("runs", "--json").stdout)) == ["current", "superseded"]

@@ -14,6 +14,7 @@ from swarmboard.harness.errors import BadInput, say
 
 if TYPE_CHECKING:
     from swarmboard.report.leaderboard import Board
+    from swarmboard.report.rows import Stat
 
 StatName = Annotated[str, Option("--stat", metavar="median|mean-std", help="What stands for a row's seeds.")]
 BoardSuite = Annotated[
@@ -38,7 +39,7 @@ def leaderboard(
         from swarmboard.report.formats.markdown import markdown
 
         formats, chosen = publish.formats_named(format_ or ["md"]), publish.stat_named(stat)
-        files = publish.board_files(board := _board(results, suite), formats, chosen)
+        files = publish.board_files(board := _board(results, suite, chosen), formats, chosen)
         if check:
             stale = publish.stale(files, formats, out)
             lines = [f"Stale: {out / path}" for path in stale] or [f"{out} is current."]
@@ -70,8 +71,9 @@ def view(
         from swarmboard.report.viewer.server import LOOPBACK, open_server
 
         with TemporaryDirectory() as site, open_server(Path(site), port) as server:
-            board, earlier = _board(results, suite), sort_out(find_runs(baseline))[0] if baseline else []
-            files = publish.board_files(board, ["html"], publish.stat_named(stat), prompts=True, baseline=earlier)
+            chosen = publish.stat_named(stat)
+            board, earlier = _board(results, suite, chosen), sort_out(find_runs(baseline))[0] if baseline else []
+            files = publish.board_files(board, ["html"], chosen, prompts=True, baseline=earlier)
             publish.publish(files, ["html"], Path(site))
             with suppress(KeyboardInterrupt):
                 print(url := f"http://{LOOPBACK}:{server.server_port}/", flush=True)
@@ -145,9 +147,8 @@ def check(
                 file.write(f"\n{report}")
         print(to_json([verdict.as_dict() for verdict in found]) if as_json else report)
         if any(verdict.failures for verdict in found):
-            say(
-                f"For their traces side by side: {shlex.join(map(str, ['bench', 'view', results, '--baseline', baseline]))}"
-            )
+            command = shlex.join(["bench", "view", str(results), "--baseline", str(baseline)])
+            say(f"For their traces side by side: {command}")
     raise typer.Exit(gate.exit_code(found))
 
 
@@ -182,7 +183,7 @@ def show(
         say(f"Wrote {out}.")
 
 
-def _board(results: Path, suite: str | None) -> "Board":
+def _board(results: Path, suite: str | None, stat: "Stat") -> "Board":
     from swarmboard.harness.runs import find_runs
     from swarmboard.harness.suites import read_suite
     from swarmboard.report.leaderboard import make_board
@@ -190,4 +191,6 @@ def _board(results: Path, suite: str | None) -> "Board":
     layout = read_suite(suite).board if suite else None
     if layout and not (layout.rows or layout.tasks):
         raise BadInput(f"{suite} has no [board] table with `rows` or `tasks`.")
-    return make_board((run for run in find_runs(results) if not run.manifest.is_scripted), layout)
+    if not (real := [run for run in find_runs(results) if not run.manifest.is_scripted]):
+        raise BadInput(f"All runs in {results} are of scripted models, which no leaderboard shows.")
+    return make_board(real, layout, stat)

@@ -43,4 +43,4 @@ class Layout(BaseModel):
     rows: list[Annotated[Wanted, BeforeValidator(spelt_alike)]] = []
 
     def column(self, task: str) -> int:
-        return self.tasks.index(task) if self.tasks else 0
+        return self.tasks.index(task.lower()) if self.tasks else 0

@@ -59,7 +59,7 @@ def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in:
         "options": entry.options,
         "task_options": entry.task_options,
         "fingerprints": recorded.fingerprints
-        | {**_task_fingerprints(entry.task), "system": entry.source, "recorded": f"{recorded.fingerprint} {how}"},
+        | {**_task_fingerprints(entry.task), "system": entry.source, "recorded": f"{recorded.recording} {how}"},
         **_as_of_now(entry.task),
     }
     manifest = _sealed(Manifest(**dict(recorded) | today))

@@ -24,7 +24,7 @@ from swarmboard.harness.models.requests import Completion, Request
 from swarmboard.harness.models.tape import Tape, tape_key
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job, replayed_job
-from swarmboard.harness.runs import CALLS, TAPE, TRAINED, Record, Run
+from swarmboard.harness.runs import CALLS, LOCAL, RECORDS, TAPE, TRACES, TRAINED, Record, Run
 from swarmboard.harness.signatures import unfilled
 from swarmboard.harness.traces import read_traces
 from swarmboard.harness.training import artifact_schema
@@ -75,11 +75,14 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
     task: type[Task] = _code("task", manifest.task, given.task, registry.TASKS, registry.find_tasks)
     system: System = _code("system", manifest.system, given.system, registry.SYSTEMS, registry.find_systems)
     settable = (task, manifest.task_options, options.declared(task)), (system, manifest.options, system_options(system))
+    # The defaults are today's too, but for those that only a training reads.
+    learning = system_options(system).keys() - options.declared(system.solve).keys()
+    pinned = {*manifest.changed, *manifest.tuned_models, *learning}
     values = {
         f"{owner.name}.{name}".lower(): [value]
         for owner, recorded, declared in settable
         for name, value in recorded.items()
-        if name in declared and name not in getattr(owner, "fixed", ())
+        if name in declared and name in pinned and name not in getattr(owner, "fixed", ())
     }
     chosen = {"system": [system], "task": [task], "set": values, "split": manifest.split, "seeds": manifest.scope.seeds}
     settings = given.model_copy(update=chosen)
@@ -95,9 +98,11 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
 
 def replay(run: Run, job: Job, *, grade_only: bool) -> Replayed:
     """An earlier replay in the same folder is made again, since the harness is no part of a fingerprint."""
-    shutil.rmtree(job.folder, ignore_errors=True)
     grade_only |= run.manifest.track == "embodied"
     with open_folder(job.folder, job.manifest) as folder:
+        shutil.rmtree(job.folder / TRAINED, ignore_errors=True)
+        for name in (RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
+            (job.folder / name).unlink(missing_ok=True)
         for name in (TAPE, TRAINED, *[CALLS] * grade_only):
             if (source := run.folder / name).exists():
                 (shutil.copytree if source.is_dir() else shutil.copyfile)(source, job.folder / name)
@@ -174,5 +179,5 @@ def _code(kind: str, name: str, given: Sequence[Any], built_in: Mapping[str, str
     if name in (own := registry.by_name(kind, given, find)):
         return own[name]
     if name not in built_in and name not in registry.installed(kind):
-        raise BadInput(f"The {kind} {name!r} is not built in. Name its file with --{kind}, as when it was run.")
+        raise BadInput(f"The {kind} {name!r} is not built in. Give it to --{kind} as when it was run.")
     return find(name)[0]

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from swarmboard.harness.errors import BadInput
+from swarmboard.harness.hashing import digest
 from swarmboard.harness.journal import read_journal
 
 FORMAT_VERSION = 1
@@ -84,6 +85,11 @@ class Manifest(BaseModel):
     @property
     def uses_model(self) -> bool:
         return self.backbone != NO_BACKBONE
+
+    @property
+    def recording(self) -> str:
+        """How a replay names this run and scope."""
+        return digest(self.fingerprint, dict(self.scope))
 
     @property
     def is_scripted(self) -> bool:

@@ -39,7 +39,7 @@ class Difference:
         return 1.0 if self.items < 2 else float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
 
     def detectable(self, alpha: float = ALPHA) -> float:
-        """The drop that the test finds four times in five or more, if whole items go wrong. These add noise of their own."""
+        """What the test finds at least four times in five, if whole items go wrong and so add noise of their own."""
         errors = _quantile(1 - alpha / 2, self.freedom) + _quantile(POWER, self.freedom)
         own = errors**2 / self.items
         return min((own + sqrt(own**2 + 4 * (errors * self.error) ** 2)) / 2, 1.0)

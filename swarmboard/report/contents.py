@@ -6,8 +6,8 @@ from swarmboard.report import sections
 from swarmboard.report.document import Block, Bullets, Heading, Line, Paragraph, Picture, Table
 from swarmboard.report.embodied import sections as embodied
 from swarmboard.report.leaderboard import Board
-from swarmboard.report.rows import Row
-from swarmboard.report.text import Stat, legend
+from swarmboard.report.rows import Row, Stat
+from swarmboard.report.text import legend
 
 
 def contents(board: Board, stat: Stat = "median", *, brief: bool = False, plots: Sequence[Picture] = ()) -> list[Block]:

@@ -10,7 +10,7 @@ from swarmboard.harness.runs import Manifest, Run, find_runs
 from swarmboard.harness.statistics import ALPHA, holm
 from swarmboard.report.compare import Comparison, compare
 from swarmboard.report.leaderboard import sort_out
-from swarmboard.report.rows import Row, gather
+from swarmboard.report.rows import Row, gather, row_of
 
 ROUNDING = 1e-9
 
@@ -53,17 +53,16 @@ def check(baseline: Path, results: Path, limits: Limits) -> list[Verdict]:
         raise BadInput(f"{baseline} is both the baseline and the results, and would always pass.")
     theirs, ours = _runs(baseline, but=results), _runs(results, but=baseline)
     current, _, incomplete = sort_out(theirs)
-    standing = {_row(row.manifest) for row in current}
-    unfinished = [row for row in incomplete if _row(row.manifest) not in standing]
-    # Of a row's scopes the largest, and of its versions on different data the newest.
-    rows = [
-        max(own, key=lambda row: (row.manifest.started, row.summary.records))
-        for _, own in sorted(gather([*current, *unfinished], lambda row: _row(row.manifest)).items())
-    ]
-    tasks = {row.manifest.task for row in rows}
+    standing = {row_of(row.manifest) for row in current}
+    rows = []
+    unfinished = (row for row in incomplete if row_of(row.manifest) not in standing)
+    for _, own in sorted(gather([*current, *unfinished], lambda row: row_of(row.manifest)).items()):
+        newest = max((row.manifest for row in own), key=lambda manifest: manifest.started)
+        rows += [row for row in own if _code(row.manifest) == _code(newest)]  # each of its scopes
+    tasks = {row.manifest.task.lower() for row in rows}
     if strange := {*limits.drop, *limits.rise} - {"", *tasks}:
         raise BadInput(f"A tolerance names a task that the baseline lacks. {unknown('task', min(strange), tasks)}")
-    verdicts = [_paired(row, ours, results) for row in rows]
+    verdicts = [_paired(row, rows, ours, results) for row in rows]
     compared = [verdict.comparison for verdict in verdicts if verdict.comparison]
     chances = iter(holm([each.difference.p for each in compared]))
     return [
@@ -87,30 +86,45 @@ def _runs(root: Path, but: Path) -> list[Run]:
     return runs
 
 
-def _row(manifest: Manifest) -> tuple[str, ...]:
-    return manifest.task, manifest.backbone, manifest.split, manifest.row
+def _code(manifest: Manifest) -> list[str | None]:
+    return [manifest.fingerprints.get(name) for name in ("system", "prompts", "data")]
 
 
-def _paired(row: Row, runs: Sequence[Run], results: Path) -> Verdict:
-    """With the newest even if that is incomplete: an older one would pass for today's code."""
-    same = [run for run in runs if _row(run.manifest) == _row(row.manifest)]
-    if not (found := same or [run for run in runs if _is_kin(row.manifest, run.manifest)]):
+def _paired(row: Row, baseline: Sequence[Row], runs: Sequence[Run], results: Path) -> Verdict:
+    """With the newest code's run, even if that is incomplete: an older one would pass for today's."""
+    old = row.manifest
+    # The model may have been replaced. But one that the baseline has a row of its own for is that row's.
+    taken = [
+        other.manifest.model for other in baseline if _is_kin(old, other.manifest) and other.manifest.model != old.model
+    ]
+    found = sorted(
+        (run for run in runs if _is_kin(old, run.manifest) and run.manifest.model not in taken), key=_started
+    )
+    if not found:
         return Verdict(row, error=f"{results} has no run of it.")
+    latest = found[-1].manifest
+    alike = [run for run in found if (_code(run.manifest), row_of(run.manifest)) == (_code(latest), row_of(latest))]
+    newest = max(reversed(alike), key=lambda run: set(run.manifest.scope.items) == set(old.scope.items))
+    if not newest.is_complete():
+        return Verdict(row, error=f"{newest.folder} is incomplete.")
     try:
-        newest = max(found, key=lambda run: run.manifest.started)
-        return Verdict(row, compare(Run.open(row.run.folder), newest, any_grader=True))
+        return Verdict(row, compare(row.run, newest, any_grader=True))
     except BadInput as reason:
         return Verdict(row, error=str(reason))
 
 
+def _started(run: Run) -> str:
+    return run.manifest.started
+
+
 def _is_kin(old: Manifest, new: Manifest) -> bool:
-    """Asked for in the same words, though the code has since gained an option or changed a default."""
-    fields = {"task", "backbone", "split", "system", "changed"}
-    return old.model_dump(include=fields) == new.model_dump(include=fields)
+    """The same options, or asked for in the same words though the code has gained an option or changed a default."""
+    same = (old.task, old.backbone, old.split, old.system) == (new.task, new.backbone, new.split, new.system)
+    return same and (old.row == new.row or old.changed == new.changed)
 
 
 def _judged(row: Row, comparison: Comparison, limits: Limits, p: float, rows: int) -> Verdict:
-    task, gap, failures = row.manifest.task, comparison.difference, []
+    task, gap, failures = row.manifest.task.lower(), comparison.difference, []
     tolerance, rise = limits.drop.get(task, limits.drop.get("", 0)), limits.rise.get(task, limits.rise.get(""))
     if -gap.mean > tolerance + ROUNDING and (p < ALPHA or not limits.significant):
         failures.append(f"The score dropped by {-gap.mean:.3g}, and the tolerance is {tolerance:g}.")
@@ -119,7 +133,7 @@ def _judged(row: Row, comparison: Comparison, limits: Limits, p: float, rows: in
         failures.append(f"Tokens per item rose from {before:,.1f} to {after:,.1f}, and the tolerance is {rise:.0%}.")
     if not limits.significant:
         return Verdict(row, comparison, "", failures, tolerance)
-    return Verdict(row, comparison, "", failures, tolerance, p, max(gap.detectable(ALPHA / rows), tolerance))
+    return Verdict(row, comparison, "", failures, tolerance, p, min(gap.detectable(ALPHA / rows) + tolerance, 1))
 
 
 def by_task(flag: str, texts: Iterable[str]) -> dict[str, float]:

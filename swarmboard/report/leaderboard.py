@@ -9,7 +9,7 @@ from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.layouts import Layout
 from swarmboard.harness.runs import Run, differing
 from swarmboard.report.embodied.groups import Group, distinct_rows, make_groups
-from swarmboard.report.rows import Row, gather, key, ranked, with_token_costs
+from swarmboard.report.rows import Row, Stat, gather, key, ranked, row_of, with_token_costs
 from swarmboard.report.text import listed
 
 
@@ -36,14 +36,15 @@ def sort_out(runs: Iterable[Run]) -> tuple[list[Row], list[Row], list[Row]]:
     """Current, superseded and incomplete. A row is a task, system, backbone and options, and its newest run counts."""
     oldest_first = sorted(runs, key=lambda run: (run.manifest.started, run.folder))
     rows = [Row.of(view) for run in oldest_first for view in run.views()]
-    versions = gather(
-        (row for row in rows if row.summary.complete), lambda row: (place(row), row.manifest.row)
-    ).values()
+    complete = [row for row in rows if row.summary.complete]
+    newest = {(row_of(row.manifest), row.test): row for row in complete}.values()
+    replayed = {row.manifest.fingerprints.get("recorded", "").rpartition(" ")[0] for row in newest}
+    current = {id(row): row for row in newest if row.manifest.recording not in replayed}
     incomplete = sorted((row for row in rows if not row.summary.complete), key=lambda row: row.run.folder)
-    return [each[-1] for each in versions], [row for each in versions for row in each[:-1]], incomplete
+    return list(current.values()), [row for row in complete if id(row) not in current], incomplete
 
 
-def make_board(runs: Iterable[Run], layout: Layout | None = None) -> Board:
+def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "median") -> Board:
     current, superseded, incomplete = sort_out(runs)
     controls = [row for row in current if row.manifest.control]
     rows = _chosen([row for row in current if not row.manifest.control], layout := layout or Layout())
@@ -51,8 +52,8 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None) -> Board:
     in_order = sorted(tables, key=lambda each: (each[:2], layout.column(each[2]), each))
     by_model = gather((tables[each] for each in in_order), lambda table: model_of(table[0]))
     return Board(
-        tables=[with_token_costs(ranked(table)) for each in by_model.values() for table in _labelled(each)],
-        embodied=make_groups(row for row in rows if row.manifest.track != "text"),
+        tables=[with_token_costs(ranked(table, stat)) for each in by_model.values() for table in _labelled(each)],
+        embodied=make_groups((row for row in rows if row.manifest.track != "text"), stat),
         controls=controls,
         incomplete=incomplete,
         superseded=superseded,
@@ -74,10 +75,10 @@ def shared_options(table: Sequence[Row]) -> dict[str, Any]:
 
 
 def _chosen(rows: list[Row], layout: Layout) -> list[Row]:
-    tasks = {row.manifest.task for row in rows}
+    tasks = {row.manifest.task.lower() for row in rows}
     if missing := [task for task in layout.tasks if task not in tasks]:
         raise BadInput(f"The suite's board: {unknown('task of a complete run', missing[0], tasks)}")
-    rows = [row for row in rows if not layout.tasks or row.manifest.task in layout.tasks]
+    rows = [row for row in rows if not layout.tasks or row.manifest.task.lower() in layout.tasks]
     chosen: dict[int, Row] = {}
     for number, wanted in enumerate(layout.rows):
         if not (matching := [row for row in rows if wanted.matches(row.manifest)]):
@@ -88,6 +89,10 @@ def _chosen(rows: list[Row], layout: Layout) -> list[Row]:
             raise BadInput(f"The suite's board: the label {wanted.label!r} fits several rows. Narrow it with `set`.")
         chosen = {id(row): replace(row, given=wanted.label, place=number) for row in matching} | chosen
     return list(chosen.values()) if layout.rows else rows
+
+
+def _asked(row: Row) -> str:
+    return key(row.manifest.system, row.manifest.changed)
 
 
 def _labelled(tables: Sequence[Sequence[Row]]) -> list[list[Row]]:
@@ -101,7 +106,8 @@ def _labelled(tables: Sequence[Sequence[Row]]) -> list[list[Row]]:
         labels = []
         for row in table:
             peers = [own(peer, each) for each in tables for peer in each if peer.manifest.system == row.manifest.system]
-            swept = listed(differing(own(row, table), peers))
+            twins = [peer.manifest.options for peer in table if _asked(peer) == _asked(row)]  # as a default has changed
+            swept = listed(differing(own(row, table), peers) | differing(row.manifest.options, twins))
             labels.append(row.given or row.manifest.system + (f" ({swept})" if swept else ""))
         counts = Counter(labels)
         return [

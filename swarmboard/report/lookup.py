@@ -7,7 +7,7 @@ from typing import Any
 from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.runs import Manifest, Run, find_runs
 from swarmboard.report.leaderboard import sort_out
-from swarmboard.report.rows import gather
+from swarmboard.report.rows import gather, row_of
 
 RESULTS = Path("results")
 
@@ -33,10 +33,9 @@ def runs_to_replay(name: str) -> list[Run]:
     """All that are current under a folder, or a system's one run."""
     folder = Path(name).expanduser()
     runs = find_runs(folder) if folder.is_dir() else [named_run(name, "any task", lambda _: True, "replayed")]
-    current = sorted(sort_out(runs)[0], key=lambda row: (row.run.folder, row.summary.records))
-    if not current:
+    if not (current := sort_out(runs)[0]):
         raise BadInput(f"{name} has no complete run. Run its command again to finish it.")
-    return list({row.run.folder: row.run for row in current}.values())
+    return sorted((row.run for row in current), key=lambda run: run.folder)
 
 
 def listing(results: Path) -> list[dict[str, Any]]:
@@ -58,9 +57,7 @@ def listing(results: Path) -> list[dict[str, Any]]:
 
 def _newest(runs: list[Run]) -> list[Run]:
     """Of each row's versions; a complete one if there is any."""
-    versions = gather(
-        runs, lambda run: (run.manifest.task, run.manifest.backbone, run.manifest.split, run.manifest.row)
-    )
+    versions = gather(runs, lambda run: row_of(run.manifest))
     return [
         own[0] if len(own) == 1 else max(own, key=lambda run: (run.is_complete(), run.manifest.started))
         for own in versions.values()

@@ -5,21 +5,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
-from swarmboard.harness.errors import unknown
+from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.files import write_atomically
 from swarmboard.report.contents import contents
 from swarmboard.report.document import Picture
 from swarmboard.report.formats.latex import latex
 from swarmboard.report.formats.markdown import markdown
-from swarmboard.report.formats.page import page
+from swarmboard.report.formats.page import MARKER, page
 from swarmboard.report.formats.spreadsheet import spreadsheet
 from swarmboard.report.leaderboard import Board
 from swarmboard.report.plots.canvas import CREATOR, FOLDER, Plot, by_path
 from swarmboard.report.plots.costs import cost_plots
 from swarmboard.report.plots.embodied import embodied_plots
 from swarmboard.report.plots.swarms import swarm_plots
-from swarmboard.report.rows import Row
-from swarmboard.report.text import Stat
+from swarmboard.report.rows import Row, Stat
 from swarmboard.report.viewer.site import DATA, DATA_FILE, site_files
 
 FORMATS = ("md", "tex", "csv", "html")
@@ -61,7 +60,9 @@ def board_files(
 
 def publish(files: Iterable[File], formats: Collection[str], out: Path) -> list[str]:
     """Returns the paths within `out`. Our files from an earlier board are removed, and nobody else's."""
-    paths = []
+    index, paths = out / "index.html", []
+    if "html" in formats and index.is_file() and MARKER.encode() not in index.read_bytes():
+        raise BadInput(f"{index} is not a leaderboard, and would be overwritten. Choose another --out.")
     for path, content in files:
         write_atomically(out / path, content.svg() if isinstance(content, Plot) else content)
         paths.append(path)

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from swarmboard.harness.episodes import Episodes
 from swarmboard.harness.hashing import digest
@@ -12,6 +12,7 @@ from swarmboard.harness.runs import Manifest, Run
 from swarmboard.harness.statistics import ALPHA, against_first
 from swarmboard.harness.summary import EmbodiedSummary, Summary, summarise
 
+Stat = Literal["median", "mean-std"]
 T = TypeVar("T")
 Key = TypeVar("Key")
 
@@ -40,7 +41,7 @@ class Row:
     @property
     def id(self) -> str:
         """For file names and links."""
-        return digest(self.manifest.fingerprint, self.manifest.started, dict(self.manifest.scope))[:12]
+        return digest(self.manifest.recording, self.manifest.started)[:12]
 
     @property
     def episodes(self) -> Episodes:
@@ -72,14 +73,22 @@ class Row:
     def training_tokens(self) -> int:
         return self.summary.training.prompt_tokens + self.summary.training.completion_tokens
 
+    def centre(self, stat: Stat) -> float:
+        return (self.summary.median if stat == "median" else self.summary.mean) or 0
+
     def as_dict(self) -> dict[str, Any]:
         own = {"label": self.label, "normalised_token_cost": self.token_cost, "p_against_best": self.p}
         return {**self.summary.model_dump(mode="json"), **own, "folder": str(self.run.folder)}
 
 
-def ranked(rows: Iterable[Row]) -> list[Row]:
+def row_of(manifest: Manifest) -> str:
+    """Equal for the versions of one row."""
+    return key(manifest.task, manifest.backbone, manifest.split, manifest.row, manifest.model, manifest.control)
+
+
+def ranked(rows: Iterable[Row], stat: Stat) -> list[Row]:
     """The best first and ceilings last, unless a suite orders them; each tested against the best."""
-    by_score = sorted(rows, key=lambda row: (-(row.summary.median or 0), row.summary.tokens, row.run.folder.name))
+    by_score = sorted(rows, key=lambda row: (-row.centre(stat), row.summary.tokens, row.run.folder.name))
     rivals = [row for row in by_score if not row.manifest.ceiling]
     chances = [None, *against_first([row.scores for row in rivals])]
     tested = [replace(row, p=p) for row, p in zip(rivals, chances, strict=False)]

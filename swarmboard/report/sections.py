@@ -6,8 +6,8 @@ from statistics import fmean
 from swarmboard.report.controls import against_controls
 from swarmboard.report.document import Block, Bullets, Cell, Heading, Line, Paragraph, Table
 from swarmboard.report.leaderboard import Board, model_of, shared_options
-from swarmboard.report.rows import Row, gather
-from swarmboard.report.text import Stat, backbone_name, figure, listed, notes, overview, score, spread, too_few
+from swarmboard.report.rows import Row, Stat, gather
+from swarmboard.report.text import backbone_name, figure, listed, notes, overview, score, spread, too_few
 
 LEGEND = [
     "Latency, depth, calls and tokens are means per item, as the system would have paid them alone with no cache. "

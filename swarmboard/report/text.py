@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
 from swarmboard.report.document import Block, Cell, Line, Paragraph
-from swarmboard.report.rows import Row, gather
+from swarmboard.report.rows import Row, Stat, gather
 
-Stat = Literal["median", "mean-std"]
 FEWEST_TO_RANK = 30
 SAME = "†"
 
@@ -30,7 +29,7 @@ def backbone_name(row: Row) -> str:
 
 def score(row: Row, stat: Stat, digits: int = 3) -> Cell:
     summary = row.summary
-    text = figure(summary.median if stat == "median" else summary.mean, f".{digits}f")
+    text = f"{row.centre(stat):.{digits}f}"
     if stat != "median" and summary.std is not None:
         text += f" ± {summary.std:.{digits}f}"
     return Cell(text + SAME * summary.same_for_all_seeds, row.tied, row.id)
@@ -60,7 +59,7 @@ def overview(tables: Sequence[Sequence[Row]], stat: Stat, digits: int = 3) -> li
 
     def order(label: str) -> tuple[int, bool, int, float, str]:
         rows = by_label[label]
-        return rows[0].place, rows[0].manifest.ceiling, -len(rows), -fmean(r.summary.median or 0 for r in rows), label
+        return rows[0].place, rows[0].manifest.ceiling, -len(rows), -fmean(r.centre(stat) for r in rows), label
 
     lines: dict[str, Line] = {
         label: {"System": label, **dict.fromkeys(names, "-")} for label in sorted(by_label, key=order)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from swarmboard.report.embodied.names import contender, labels
-from swarmboard.report.rows import Row, gather, key, ranked, with_token_costs
+from swarmboard.report.rows import Row, Stat, gather, key, ranked, with_token_costs
 
 Table = list[Row]
 """The rows of one scene on the same items, data and grader: the best first, and ceilings last."""
@@ -21,7 +21,7 @@ class Group:
     """The scenes to show in full. Those of a group without a model may stand in a backbone's group instead."""
 
 
-def make_groups(rows: Iterable[Row]) -> list[Group]:
+def make_groups(rows: Iterable[Row], stat: Stat) -> list[Group]:
     peers = gather(rows, lambda row: (_model(row), key(*map(row.manifest.task_options.get, ("agents", "backend")))))
     costed = [row for each in peers.values() for row in with_token_costs(each)]
     without_model = gather((row for row in costed if not row.manifest.uses_model), _scene)
@@ -30,10 +30,10 @@ def make_groups(rows: Iterable[Row]) -> list[Group]:
     for _, members in sorted(gather(costed, _group).items()):
         lead, scenes = members[0], sorted(gather(members, _scene).items())
         if lead.manifest.uses_model:
-            tables = _labelled([ranked([*own, *without_model.get(scene, ())]) for scene, own in scenes])
+            tables = _labelled([ranked([*own, *without_model.get(scene, ())], stat) for scene, own in scenes])
             groups.append(Group(lead, tables, tables))
         elif any(scene not in joined for scene, _ in scenes):
-            tables = _labelled([ranked(own) for _, own in scenes])
+            tables = _labelled([ranked(own, stat) for _, own in scenes])
             groups.append(Group(lead, tables, [table for table in tables if _scene(table[0]) not in joined]))
     return groups
 

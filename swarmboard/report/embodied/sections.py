@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from swarmboard.report.document import Block, Bullets, Cell, Heading, Line, Paragraph, Table
 from swarmboard.report.embodied.groups import Group
 from swarmboard.report.embodied.names import named_options, own_options, setting_parts
-from swarmboard.report.rows import Row
-from swarmboard.report.text import Stat, backbone_name, figure, notes, overview, score, spread, too_few
+from swarmboard.report.rows import Row, Stat
+from swarmboard.report.text import backbone_name, figure, notes, overview, score, spread, too_few
 
 CAUSES = {
     "collision": "Collision",

@@ -5,12 +5,14 @@ from html import escape
 
 from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture
 
+MARKER = '<meta name="generator" content="swarmboard">'
 PAGE = """<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'self' file:; img-src 'self' file: data:">
+{marker}
 <title>Leaderboard</title>
 <link rel="icon" href="data:,">
 <link rel="stylesheet" href="viewer.css">
@@ -28,7 +30,7 @@ PAGE = """<!doctype html>
 
 
 def page(blocks: Iterable[Block]) -> str:
-    return PAGE.format(board="\n".join(filter(None, map(_block, blocks))))
+    return PAGE.format(marker=MARKER, board="\n".join(filter(None, map(_block, blocks))))
 
 
 def _block(block: Block) -> str:

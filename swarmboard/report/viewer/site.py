@@ -18,7 +18,7 @@ PART_BYTES, SHORT_ANSWER = 500_000, 80
 
 
 def site_files(board: Board, *, prompts: bool, baseline: Sequence[Row]) -> Iterator[tuple[str, str]]:
-    """Prompts quote data sets, so they are left out of what may be published. A baseline's rows can be compared with."""
+    """Prompts quote data sets, so a site that may be published has none. A baseline is only to compare with."""
     own = [row for table in (*board.rankings, board.controls) for row in table]
     titles = {row.id: f"baseline: {title(row, baseline)}" for row in baseline}
     titles |= {row.id: f"{row.given}: " * bool(row.given) + title(row, own) for row in own}

@@ -195,7 +195,7 @@ async function traceView(run, item, wanted) {
   };
   const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const known = Object.entries(facts).filter(([, value]) => value !== undefined);
-  const lacking = !calls.length ? "This run's folder does not list the calls." : "This site was made without prompts.";
+  const lacking = !calls.length ? "This run's folder does not list the calls." : "Prompts show only under bench view, for a run with its local/ folder.";
   return el("section", {},
     el("h2", {}, data.runs[run].title),
     el("dl", {}, known.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, text(value))])),
