@@ -26,7 +26,8 @@ def test_the_leaderboard_is_current():
     assert result.exit_code == 0, result.stdout
 
 
-def test_the_lgc_marl_paper_s_suite_names_its_table_curves_and_sweep(mirror):
+def test_the_lgc_marl_paper_s_suite_names_its_table_curves_and_sweep(mirror, monkeypatch):
+    monkeypatch.setattr("swarmboard.tasks.thor.task.SPLITS", {"test": 2, "dev": 2, "train": 2})
     runs = json.loads(bench("run", "suites/lgc-marl-paper.toml", "--dry-run", "--json").stdout)["runs"]
     rows = {(run["system"], run["options"].get("planner"), run["options"].get("agents", 4)) for run in runs}
     assert len(runs) == 4 * len(rows) == 4 * (6 + 5 + 3 * 6)

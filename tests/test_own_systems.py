@@ -113,7 +113,9 @@ def test_editing_a_neighbour_makes_a_new_run_with_the_new_code(run):
         ("@sb.system\nasync def inner(p, m): return '@'", "await inner(p, m)"),
     ],
 )
-def test_what_a_notebooks_system_uses_is_fingerprinted(run, earlier, use):
+def test_what_a_notebooks_system_uses_is_fingerprinted(run, monkeypatch, earlier, use):
+    monkeypatch.delattr("__main__.__file__", raising=False)  # as in a notebook, however pytest was started
+
     def cell(reply):
         space = {"sb": sb, "__name__": "__main__"}
         exec(

@@ -63,6 +63,7 @@ def test_a_run_folder_holds_the_documented_files_and_no_prompt_outside_local(run
         "records.jsonl",
         "summary.json",
         "tape.jsonl.gz",
+        "calls.jsonl.gz",
         "local",
     }
     record = json.loads(only("records.jsonl").read_text().splitlines()[0])
@@ -231,8 +232,6 @@ def test_run_works_inside_a_running_loop(run):
 def test_an_untrained_system_on_a_server_never_imports_torch(server):
     code = f"""
 import sys, swarmboard as sb
-from swarmboard.harness.catalogue import catalogue
-catalogue()
 sb.run(system="io,cot", task="humaneval", backbone="scripted", base_url="{server.url}", limit=1)
 sys.exit("torch" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

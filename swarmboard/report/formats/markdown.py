@@ -40,7 +40,7 @@ def _table(table: Table) -> str:
 def _wrapped(text: str, bullet: str = "") -> str:
     """A line must not begin with what would start a heading, list or rule."""
     lines = textwrap.wrap(text, WIDTH - len(bullet), break_long_words=False, break_on_hyphens=False)
-    safe = (re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=#]))", r"\1\\", line) for line in lines)
+    safe = (re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=#]+(?: |$)))", r"\1\\", line) for line in lines)
     return bullet + f"\n{' ' * len(bullet)}".join(safe)
 
 
