@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+LINEAR_RETURN = 20
 DASHES = ("-", "--", "-.")
 PANEL_INCHES, LEAST_WIDTH, LEGEND_LINE_INCHES, CHARACTER_INCHES = (3.2, 2.4), 6.4, 0.2, 0.07
 
@@ -56,6 +57,10 @@ def _figure(chart: Chart, styles: Styles, figure: "Figure") -> None:
         _draw(panel, line, styles[line.label], marked=bool(chart.x_ticks))
     for panel, measure in zip(panels[:, 0], measures, strict=True):
         panel.set(ylabel=measure, **({} if measure == RETURN else {"ylim": (-0.03, 1.03)}))
+        if measure == RETURN and panel.get_ylim()[0] < -10 * LINEAR_RETURN:  # one failing row would flatten the rest
+            panel.set_yscale("symlog", linthresh=LINEAR_RETURN, linscale=3)
+            panel.autoscale(axis="y")
+            panel.yaxis.set_major_formatter("{x:g}")
     for top, bottom, scene in zip(panels[0], panels[-1], scenes, strict=True):
         top.set_title(printable(scene))
         bottom.set(xlabel=chart.x_label, **({"xticks": chart.x_ticks} if chart.x_ticks else {"xlim": (0, None)}))
