@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -8,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import swarmboard as sb
 from swarmboard.harness.registry import find_tasks
 from swarmboard.tasks import questions
+from swarmboard.tasks.free_text import FENCE
 from swarmboard.tasks.hash_splits import hash_fold
 
 from .conftest import bench, find_task, read_json
@@ -286,6 +288,7 @@ def test_finding_the_answer(reply, answer):
 
 @given(st.text("aB1 .,-+*_$`'\"()\\{}%!e0", min_size=1, max_size=8).filter(str.strip))
 def test_a_reply_that_states_the_label_is_right(label):
+    assume(not re.fullmatch(FENCE, label.strip()))  # alone, it is the opening of a block that was cut off
     assert score(f"Answer: {label}", label) == 1
 
 
