@@ -130,6 +130,7 @@ class Settings(BaseModel):
     timeout: Positive | None = None
     request: Annotated[dict[str, JsonValue], AfterValidator(_request)] = {}
     no_cache: bool = False
+    require_sandbox: bool = False
     out: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results")
     item: Annotated[str, BeforeValidator(str)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1000)] | None = None
