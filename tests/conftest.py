@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import swarmboard as sb
 from swarmboard.cli import app
-from swarmboard.harness.models import server as client
+from swarmboard.harness.models import retries
 from swarmboard.harness.registry import find_tasks
 from swarmboard.systems.swarm.agents import Shape
 from swarmboard.systems.swarm.graph import Swarm
@@ -31,7 +31,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("SWARMBOARD_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("SWARMBOARD_DATA", str(MIRROR))
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr(client, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(retries, "LONGEST_PAUSE", 0.03)
 
 
 def needs(path):

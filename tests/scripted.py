@@ -14,14 +14,56 @@ def error(status, message="no", code=None, **headers):
     return web.json_response({"error": {"message": message, "code": code}}, status=status, headers=headers)
 
 
+def answering(make):
+    async def handler(request):
+        return make()
+
+    return handler
+
+
+async def reset(request):
+    request.transport.abort()
+    return web.Response()
+
+
+async def half_sent(request):
+    response = web.StreamResponse(headers={"Content-Length": "200"})
+    await response.prepare(request)
+    await response.write(b'{"choices": [{"message": {"content": "Answer: 2"')
+    request.transport.close()
+    return response
+
+
+async def silent(request):
+    while request.transport and not request.transport.is_closing():
+        await asyncio.sleep(0.05)
+    return web.Response()
+
+
+FAULTS = {
+    "time-out": silent,
+    "reset": reset,
+    "half-sent": half_sent,
+    "cut JSON": answering(lambda: web.Response(text='{"choices": [{"mess')),
+    "a page": answering(lambda: web.Response(text="<h1>Answer: 2</h1>", content_type="text/html")),
+    "no text": answering(lambda: web.Response(body=bytes(range(256)))),
+    "no choice": answering(lambda: web.json_response({"choices": []})),
+    "an error as 200": answering(lambda: error(200, "Answer: 2")),
+    "429": answering(lambda: error(429, **{"Retry-After": "0"})),
+    **{str(status): answering(lambda status=status: error(status)) for status in (500, 502, 503)},
+}
+
+
 class ScriptedServer:
     """`script(body)` returns the text, or a dict of message fields and `finish_reason`, or a whole response.
 
-    It counts tokens in a way of its own, which no client could guess.
+    It counts tokens in a way of its own, which no client could guess. `fault(request)` may return one of `FAULTS`,
+    which then answers in its place, on any path.
     """
 
-    def __init__(self, script=lambda body: "Answer: 1"):
+    def __init__(self, script=lambda body: "Answer: 1", port=0):
         self.script = script
+        self.fault = lambda request: None
         self.models = [{"id": "scripted", "root": "scripted"}]
         self.delay = 0
         self.requests = []
@@ -29,18 +71,23 @@ class ScriptedServer:
         self.usage = {"prompt_tokens": 0, "completion_tokens": 0}
         self.in_flight = self.most_in_flight = 0
         self._loop = asyncio.new_event_loop()
-        app = web.Application()
+        app = web.Application(middlewares=[self._misbehave])
         app.add_routes([web.get("/v1/models", self._list), web.post("/v1/chat/completions", self._complete)])
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         asyncio.run_coroutine_threadsafe(self._runner.setup(), self._loop).result()
-        asyncio.run_coroutine_threadsafe(web.TCPSite(self._runner, "127.0.0.1", 0).start(), self._loop).result()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        asyncio.run_coroutine_threadsafe(web.TCPSite(self._runner, "127.0.0.1", port).start(), self._loop).result()
+        self.port = self._runner.addresses[0][1]
+        self.url = f"http://127.0.0.1:{self.port}/v1"
 
     @property
     def prompts(self):
         return [prompt_of(body) for body in self.requests]
+
+    @web.middleware
+    async def _misbehave(self, request, handler):
+        return await (self.fault(request) or handler)(request)
 
     async def _list(self, request):
         return web.json_response({"data": self.models})

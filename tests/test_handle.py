@@ -13,8 +13,7 @@ from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.presets import Decoding, preset_for
 from swarmboard.harness.models.requests import Completion
-from swarmboard.harness.models.store import Store
-from swarmboard.harness.models.tape import Tape
+from swarmboard.harness.models.tape import Shelf, Tape
 from swarmboard.harness.models.workbench import Workbench
 
 
@@ -37,9 +36,9 @@ def play(system, script=timed, seed=0, item="0", backbone="any"):
     engine, meter = Engine(script), Meter(seed, "task", item)
 
     async def main():
-        with closing(Tape(Path(mkdtemp(dir="."), "tape.jsonl.gz"))) as tape, closing(Store()) as store:
+        with closing(Shelf()) as shelf, closing(Tape(Path(mkdtemp(dir="."), "tape.jsonl.gz"), shelf)) as tape:
             channel = Channel(
-                "m", Decoding(preset_for(backbone)), Dispatcher(engine, store, Gate(8, Spent())), tape, Workbench()
+                "m", Decoding(preset_for(backbone)), Dispatcher(engine, None, Gate(8, Spent())), tape, Workbench()
             )
             return await system(Model(channel, meter))
 

@@ -55,7 +55,7 @@ def test_retries_are_bounded_and_a_dead_server_stops_the_run(run, server):
     server.script = lambda body: error(503)
     with pytest.raises(sb.Incomplete, match="HTTP 503"):
         run(concurrency=1)
-    assert len(server.requests) <= (client.GIVEN_UP_WHEN_DOWN + 1) * client.ATTEMPTS
+    assert len(server.requests) <= client.DOWN + client.ATTEMPTS
     assert read_json("summary.json")["complete"] is False
     assert read_json("summary.json")["records"] == 0
 
@@ -150,7 +150,7 @@ def test_the_output_limit_is_renamed_for_a_server_that_asks(run, server):
 def test_the_key_is_sent_and_written_nowhere(run, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     server.script = lambda body: error(400, "bad: sk-secret") if "41" in prompt_of(body) else "Answer: 1"
-    with pytest.raises(sb.BadInput, match=r"bad: \[key\]"):
+    with pytest.raises(sb.Incomplete, match=r"bad: \[key\]"):
         run(limit=2, concurrency=1)
     assert server.keys == {"Bearer sk-secret"}
     assert not [path for path in Path().rglob("*") if path.is_file() and b"sk-secret" in path.read_bytes()]

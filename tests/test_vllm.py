@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import swarmboard as sb
-from swarmboard.harness.models import hardware, server, vllm
+from swarmboard.harness.models import hardware, retries, vllm
 from swarmboard.harness.models.hardware import GB, Hardware
 
 from .conftest import read_json
@@ -74,7 +74,7 @@ def test_the_users_parallel_size_regroups_the_gpus(run):
 
 @pytest.mark.parametrize(("flag", "log"), [("--fail-to-start", "CUDA out of memory"), ("--crash", "engine core died")])
 def test_a_failed_engine_shows_its_log_and_leaves_nothing_behind(run, monkeypatch, flag, log):
-    monkeypatch.setattr(server, "FIRST_PAUSE", 0.02)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.02)
     with pytest.raises(sb.Incomplete, match=log):
         run(engine_arg=[flag])
     assert sb.load().empty

@@ -1,16 +1,18 @@
 """What the commands share: the application, common options, exit codes and output."""
 
 import json
+import os
 import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from swarmboard.harness.errors import BadInput, Failure, Incomplete, say
+from swarmboard.harness.errors import BadInput, Failure, Incomplete, is_exhaustion, say
 
 app = typer.Typer(
     help="Benchmarks and leaderboards for LLM reasoning and multi-agent systems.",
@@ -20,6 +22,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+
+STOPS, GRACE_SECONDS = (signal.SIGINT, signal.SIGTERM), 5
+STOPPED = "Stopped. What is done is saved: run the same command again to resume."
 
 Texts = list[str] | None
 Suite = Annotated[str | None, Argument(help="A TOML file of settings, or a bundled suite's name. Flags override it.")]
@@ -34,11 +39,11 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    previous = {number: signal.signal(number, _interrupt) for number in STOPS}
     try:
         yield
     except KeyboardInterrupt:
-        say("Stopped. What is done is saved: run the same command again to resume.")
+        say(STOPPED)
         raise typer.Exit(Incomplete.exit_code) from None
     except Failure as failure:
         say(f"Error: {failure}")
@@ -46,8 +51,31 @@ def exit_codes() -> Iterator[None]:
     except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
         say(f"Error: {error.filename}: {error.strerror}.")
         raise typer.Exit(BadInput.exit_code) from None
+    except OSError as error:
+        if not is_exhaustion(error):
+            raise
+        say(f"Error: {error}.")
+        raise typer.Exit(Incomplete.exit_code) from None
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            if signal.getsignal(number) is _interrupt:
+                signal.signal(number, handler)
+
+
+def _interrupt(*_: object) -> None:
+    """Cleans up, unless that takes long or the user insists: what is on disk is safe at any moment."""
+    for number in STOPS:
+        signal.signal(number, _leave)
+    deadline = threading.Timer(GRACE_SECONDS, _leave)
+    deadline.daemon = True
+    deadline.start()
+    raise KeyboardInterrupt
+
+
+def _leave(*_: object) -> None:
+    with suppress(OSError):
+        os.write(2, f"\x1b[?25h{STOPPED}\n".encode() if os.isatty(2) else f"{STOPPED}\n".encode())  # the cursor is back
+    os._exit(Incomplete.exit_code)
 
 
 def to_json(value: object) -> str:

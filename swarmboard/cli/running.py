@@ -23,6 +23,10 @@ from swarmboard.cli.common import (
 )
 from swarmboard.harness.errors import BadInput
 
+RequireSandbox = Annotated[
+    bool | None, Option("--require-sandbox", help="Refuse to run model-written code without full isolation.")
+]
+
 
 @app.command()
 def run(
@@ -46,6 +50,7 @@ def run(
     engine: Annotated[str | None, Option(metavar="auto|vllm|embedded", help="What runs a local model.")] = None,
     engine_arg: Annotated[Texts, Option(metavar="ARG", help="For `vllm serve`, as --engine-arg=--seed=1.")] = None,
     no_cache: Annotated[bool | None, Option("--no-cache", help="Neither read nor write the reply cache.")] = None,
+    require_sandbox: RequireSandbox = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The results root. Default: results.")] = None,
     item: Annotated[str | None, Option(metavar="ID", help="Show one item's calls and verdict; save no run.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The seed for --item. Default: 0.")] = None,
@@ -91,6 +96,7 @@ def replay(
     system: Annotated[Texts, Option(metavar="FILES", help="The systems that are not built in.")] = None,
     task: Annotated[Texts, Option(metavar="FILES", help="The tasks that are not built in.")] = None,
     grade_only: Annotated[bool, Option("--grade-only", help="Only parse and grade what was handed in.")] = False,
+    require_sandbox: RequireSandbox = None,
     as_json: Json = False,
 ) -> None:
     """Run today's code on recorded replies, with no model. Exits 2 if it asks what the tape lacks."""
@@ -100,7 +106,8 @@ def replay(
         from swarmboard.report.formats.markdown import markdown
 
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
-            board = api.replay_all(run, {"out": out, "system": system, "task": task}, grade_only=grade_only)
+            flags = {"out": out, "system": system, "task": task, "require_sandbox": require_sandbox}
+            board = api.replay_all(run, flags, grade_only=grade_only)
         print(to_json({"runs": board.as_dicts()}) if as_json else markdown(contents(board, brief=True)))
 
 
@@ -109,12 +116,14 @@ def score(
     replies: Annotated[Path, Argument(help='JSON lines, each with "item" and "output".')],
     task: Annotated[str, Option(metavar="NAME", help="The task whose grader to use.")],
     set_: Annotated[Texts, Option("--set", metavar="NAME=VALUE", help="An option of the task.")] = None,
+    require_sandbox: RequireSandbox = None,
     as_json: Annotated[bool, Option("--json", help="Print one verdict a line, in the file's order.")] = False,
 ) -> None:
     """Grade replies that were made elsewhere."""
     with exit_codes():
         from swarmboard.harness.config import sweeps
         from swarmboard.harness.entries import load_task, select
+        from swarmboard.harness.plan import environment_of
         from swarmboard.harness.scoring import score_file, tally
         from swarmboard.harness.suites import configure
 
@@ -122,6 +131,7 @@ def score(
         if others:
             raise BadInput("Name one task, with one value for each option.")
         grader = load_task(*first)
+        environment_of(grader, require_sandbox=bool(require_sandbox))
         verdicts = score_file(grader, replies)
         print("\n".join(map(json.dumps, verdicts)) if as_json else to_table([tally(grader, verdicts)]))
 
@@ -158,6 +168,22 @@ def data(
 
         fetched = fetch(parts(configure(suite, {"system": system, "task": task, "backbone": backbone})))
         print(to_json(fetched) if as_json else to_table(fetched))
+
+
+@app.command()
+def doctor(
+    base_url: Annotated[Texts, Option(metavar="URL", help="A server to try, with four short requests.")] = None,
+    backbone: Annotated[str | None, Option(metavar="NAME", help="Its model. Default: the first that it lists.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Report the engines, devices, data and sandbox here, and what a server can do. Exits 2 on a problem."""
+    with exit_codes():
+        from swarmboard.doctor import examine
+        from swarmboard.harness.suites import configure
+
+        rows = [row._asdict() for row in examine(configure(None, {"base_url": base_url, "backbone": backbone}))]
+        print(to_json(rows) if as_json else to_table(rows, width=80))
+    raise typer.Exit(BadInput.exit_code * any(row["status"] == "problem" for row in rows))
 
 
 @app.command("list")

@@ -16,7 +16,7 @@ from swarmboard.embodied import rules
 from swarmboard.embodied.episodes import Episode
 from swarmboard.embodied.records import ACTIONS, BUMP, COLLISION, OK, REFUSED, TOGGLE, WAIT
 from swarmboard.embodied.rooms import CELL_METRES, metres
-from swarmboard.harness.errors import BadInput, Failure, Incomplete
+from swarmboard.harness.errors import BadInput, Failure, Incomplete, witnessed
 
 MOST_AGENTS, VISIBILITY_METRES = 6, 1.5
 EXECUTABLE_VARIABLE = "SWARMBOARD_THOR_EXECUTABLE"
@@ -87,13 +87,14 @@ class Unity:
     @contextmanager
     def _running(self) -> Iterator[Any]:
         """A crash or time-out is no failure of the team, and so must not become a score."""
-        try:
-            self._controller = self._controller or self._open()
-            yield self._controller
-        except Failure:
-            raise
-        except Exception as error:
-            raise Incomplete(f"AI2-THOR failed: {type(error).__name__}: {error}") from error
+        with witnessed():
+            try:
+                self._controller = self._controller or self._open()
+                yield self._controller
+            except Failure:
+                raise
+            except Exception as error:
+                raise Incomplete(f"AI2-THOR failed: {type(error).__name__}: {error}") from error
 
 
 def outcome(metadata: Metadata, otherwise: int) -> int:

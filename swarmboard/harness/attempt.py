@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from swarmboard.harness.contracts import Chosen, Grade, Problem
-from swarmboard.harness.errors import Overflow, SystemCrash, blamed_on, say
+from swarmboard.harness.errors import ITEM_FAILURES, Failure, Overflow, SystemCrash, blamed_on, say
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.handle import Line, Model
 from swarmboard.harness.models.meter import Call, Meter
@@ -47,19 +47,13 @@ class Attempter:
         task, system = self.job.task, self.job.system
         meter, reply, crashed = Meter(seed, task.name, problem.id, watch=watch), "", False
         try:
-            try:
-                with blamed_on(f"{system.name} raised an exception on {task.name} item {problem.id}, seed {seed}"):
-                    reply = await self._solve(solver, problem, meter)
-            except SystemCrash as crash:
-                if not self.zero_on_error:
-                    raise
-                self._say_once("crash", f"Warning: {crash}\nSuch items get status error and score 0.")
-                meter.notes["error"], crashed = type(crash.__cause__).__name__, True
-            await meter.settle()
-        finally:
-            meter.abandon()
-        if meter.failure:
-            raise meter.failure
+            with blamed_on(f"{system.name} raised an exception on {task.name} item {problem.id}, seed {seed}"):
+                reply = await _settled(self._solve(solver, problem, meter), meter)
+        except SystemCrash as crash:
+            if not self.zero_on_error:
+                raise
+            self._say_once("crash", f"Warning: {crash}\nSuch items get status error and score 0.")
+            meter.notes["error"], crashed = type(crash.__cause__).__name__, True
         if not system.repeats and meter.repeats_greedy():
             self._say_once("repeat", SAME_OPINION.format(system=system.name, item=problem.id))
         grade = await self._grade(problem, reply)
@@ -68,19 +62,7 @@ class Attempter:
 
     async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem, meter: Meter) -> T:
         """Ungraded. What `work` raises is the caller's to handle, unless a failure of ours is behind it."""
-        try:
-            try:
-                result = await work(problem, Model(self.lines[""], meter), **self._role_handles(work, meter))
-            except Exception:
-                await meter.settle()
-                if not meter.failure:
-                    raise
-            await meter.settle()
-        finally:
-            meter.abandon()
-        if meter.failure:
-            raise meter.failure
-        return result
+        return await _settled(work(problem, Model(self.lines[""], meter), **self._role_handles(work, meter)), meter)
 
     async def record(self, attempt: Attempt, problem: Problem, fold: int) -> Record:
         """With what only the report on a test item needs: the oracle's score, and those of the roads not taken."""
@@ -121,11 +103,7 @@ class Attempter:
             reply = await solver(problem, Model(self.lines[""], meter), **others)
         except Overflow:
             return ""
-        except Exception:
-            if not meter.failure:  # else that is the cause, however the system wrapped it
-                raise
-            return ""
-        if not meter.failure and not isinstance(reply, str):
+        if not isinstance(reply, str):
             advice = " Is an `await` missing?" if isinstance(reply, Awaitable) else ""
             raise TypeError(f"A system must return text, not {type(reply).__name__}.{advice}")
         return reply
@@ -152,6 +130,26 @@ class Attempter:
         if (key := (self.job.system.name, topic)) not in self.said:
             self.said.add(key)
             say(message)
+
+
+async def _settled(work: Awaitable[T], meter: Meter) -> T:
+    """With the branches that it left running. A failure of ours comes first, however the work wrapped or hid it."""
+    failures: list[Failure] = []
+    outer = ITEM_FAILURES.set(failures)
+    try:
+        try:
+            result = await work
+        except Exception:
+            await meter.settle()
+            if not failures:
+                raise
+        await meter.settle()
+    finally:
+        meter.abandon()
+        ITEM_FAILURES.reset(outer)
+    if failures:
+        raise failures[0]
+    return result
 
 
 def status_of(grade: Grade, endings: Collection[str]) -> Status:

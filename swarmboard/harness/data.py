@@ -12,8 +12,10 @@ from pathlib import Path
 from swarmboard.harness.errors import BadInput, say
 from swarmboard.harness.files import cache_folder, write_atomically
 
-DOWNLOAD_TIMEOUT = 30
+DOWNLOAD_TIMEOUT = 5
+"""Of silence. A node without a network often drops packets instead of refusing them."""
 DOWNLOAD_THREADS = 8
+OFFLINE = "Run `bench data` where there is a network, or name a mirror in SWARMBOARD_DATA."
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,20 @@ class Source:
     """Folders at a pinned commit that hold the same files, tried in turn."""
     checksums: Mapping[str, str]
 
+    @property
+    def place(self) -> Path:
+        return (mirror() or cache_folder() / "data") / self.folder
+
+    def missing(self) -> list[str]:
+        folder = self.place
+        return [name for name in self.checksums if not (folder / name).is_file()]
+
     def read(self) -> dict[str, bytes]:
-        root = mirror()
-        folder = (root or cache_folder() / "data") / self.folder
-        missing = [name for name in self.checksums if not (folder / name).is_file()]
+        root, folder, missing = mirror(), self.place, self.missing()
         if missing and root:
             raise BadInput(f"The mirror in SWARMBOARD_DATA lacks {folder / missing[0]}.")
+        if missing and os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
+            raise BadInput(f"{folder / missing[0]} is missing, and HF_HUB_OFFLINE is set. {OFFLINE}")
         if missing:
             say(f"Downloading {len(missing)} file(s) of {self.folder}.")
             with ThreadPoolExecutor(DOWNLOAD_THREADS) as threads:
@@ -49,10 +59,7 @@ class Source:
                 if hashlib.sha256(content).hexdigest() == self.checksums[name]:
                     return content
                 cause = "its SHA-256 is not the pinned one"
-        raise BadInput(
-            f"{self.urls[-1]}/{name} could not be downloaded: {cause}. "
-            "Run `bench data` where there is a network, or name a mirror in SWARMBOARD_DATA."
-        )
+        raise BadInput(f"{self.urls[-1]}/{name} could not be downloaded: {cause}. {OFFLINE}")
 
 
 def mirror() -> Path | None:

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from swarmboard.harness import runs
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.files import write_atomically
+from swarmboard.harness.files import remove_drafts, write_atomically, writing
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.journal import Journal
 from swarmboard.harness.models.meter import Call, Meter
-from swarmboard.harness.models.tape import Tape, tape_key
+from swarmboard.harness.models.tape import Shelf, Tape, tape_key
 from swarmboard.harness.runs import Manifest, Record, Run, TrainingRecord
 from swarmboard.harness.summary import summarise
 from swarmboard.harness.traces import KEY_LENGTH
@@ -27,9 +26,8 @@ class RunFolder:
         self._traces = closers.enter_context(closing(Journal(run.folder / runs.LOCAL / runs.TRACES)))
         self._calls = closers.enter_context(closing(Journal(run.folder / runs.CALLS)))
 
-    @cached_property
-    def tape(self) -> Tape:
-        return self._closers.enter_context(closing(Tape(self.run.folder / runs.TAPE)))
+    def open_tape(self, shelf: Shelf) -> Tape:
+        return self._closers.enter_context(closing(Tape(self.run.folder / runs.TAPE, shelf)))
 
     def add(self, record: Record, meter: Meter, reply: str) -> None:
         trace = {"item": record.item, "seed": record.seed, "reply": reply}
@@ -61,13 +59,14 @@ class RunFolder:
 def open_folder(path: Path, manifest: Manifest) -> Iterator[RunFolder]:
     """Holds the folder's lock, and leaves a current summary however the block ends."""
     with ExitStack() as closers:
-        try:
-            write_atomically(path / runs.LOCAL / ".gitignore", "*\n")  # it holds prompts, which are not ours to publish
-            closers.enter_context(FileLock(path / runs.LOCAL / "lock", blocking=False))
-        except Timeout:
-            raise BadInput(f"Another command is working on {path}. Let it finish, or use another --out.") from None
-        except OSError as error:
-            raise BadInput(f"The run folder {path} cannot be written: {error.strerror}. Check --out.") from error
+        with writing(path):
+            (path / runs.LOCAL).mkdir(parents=True, exist_ok=True)
+            try:
+                closers.enter_context(FileLock(path / runs.LOCAL / "lock", blocking=False))
+            except Timeout:
+                raise BadInput(f"Another command is working on {path}. Let it finish, or use another --out.") from None
+            remove_drafts(path)
+        write_atomically(path / runs.LOCAL / ".gitignore", "*\n")  # it holds prompts, which are not ours to publish
         stored = Run(path, _to_store(path, manifest))
         write_atomically(path / runs.MANIFEST, stored.manifest.model_dump_json(indent=1) + "\n")
 

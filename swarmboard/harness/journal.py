@@ -2,75 +2,128 @@
 
 import gzip
 import json
+import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from io import BufferedIOBase
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
 from swarmboard.harness.errors import BadInput
+from swarmboard.harness.files import drafting, writing
+
+LINE_LIMIT_MB = 256
+GZIP, LEVEL = 31, 6
+"""zlib's `wbits` for the gzip format, and its effort."""
 
 
 class _Torn(Exception):
     """The writer was killed."""
 
 
-def _open(path: Path, mode: str) -> BufferedIOBase:
-    if path.suffix == ".gz":
-        return gzip.GzipFile(path, mode, compresslevel=6, mtime=0)
-    return path.open("rb") if mode == "rb" else path.open("ab")
-
-
 def _whole_lines(path: Path) -> Iterator[bytes]:
     if not path.exists():
         return
-    with _open(path, "rb") as file:
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         try:
-            for line in file:
-                if not line.endswith(b"\n"):
+            while line := file.readline(LINE_LIMIT_MB * 2**20):
+                if line.endswith(b"\n"):
+                    yield line
+                elif len(line) < LINE_LIMIT_MB * 2**20:
                     raise _Torn
-                yield line
-        except (EOFError, gzip.BadGzipFile) as error:
+                else:
+                    raise BadInput(f"{path} has a line beyond the limit of {LINE_LIMIT_MB} MB.")
+        except EOFError as error:
             raise _Torn from error
-        except zlib.error as error:
-            raise BadInput(f"{path} is damaged: {error}. Restore it, or delete its run folder.") from error
+        except (zlib.error, gzip.BadGzipFile) as error:
+            if _ends_unfinished(path, error):
+                raise _Torn from error
+            raise BadInput(f"{path} is damaged: {error}. {_remedy(path)}") from error
+
+
+def _ends_unfinished(path: Path, error: Exception) -> bool:
+    """With the first byte of a gzip header, or with the zeros that a crashed machine leaves for unwritten data."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 16, 0))
+        ending = file.read()
+    return ending == bytes(16) or (ending.endswith(b"\x1f") and repr(b"\x1f") in str(error))
+
+
+def _remedy(path: Path) -> str:
+    if path.suffix == ".gz":
+        return "Restore it, or delete it to go on without what it held; the records stand."
+    return "Delete that line to have it made again."
 
 
 def read_journal(path: Path) -> Iterator[dict[str, Any]]:
     """Every whole entry. A torn last one was never finished, so it is left out."""
     with suppress(_Torn):
         for number, line in enumerate(_whole_lines(path), 1):
+            if line.isspace():
+                continue
             try:
-                if line.strip():
-                    yield json.loads(line)
-            except ValueError as error:
-                raise BadInput(f"{path}, line {number}: not JSON. Delete that line to have it made again.") from error
+                entry = json.loads(line)
+            except (ValueError, RecursionError):
+                entry = None
+            if not isinstance(entry, dict):
+                raise BadInput(f"{path}, line {number}: not a JSON object. {_remedy(path)}")
+            yield entry
+
+
+class _Writer:
+    """Unbuffered, and silent for good after a failed write, so that a tear is only ever at the end."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = FileIO(path, "ab")
+        self._packer = zlib.compressobj(LEVEL, wbits=GZIP) if path.suffix == ".gz" else None
+        self._fault: OSError | None = None
+
+    def write(self, line: bytes) -> None:
+        packer = self._packer
+        self._put(packer.compress(line) + packer.flush(zlib.Z_SYNC_FLUSH) if packer else line)
+
+    def close(self) -> None:
+        with self._file:
+            if self._packer and not self._fault:
+                self._put(self._packer.flush())
+
+    def _put(self, data: bytes) -> None:
+        if self._fault:
+            raise self._fault
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self._fault = error
+            raise
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._file: BufferedIOBase | None = None
+        self._writer: _Writer | None = None
 
     def append(self, entry: Mapping[str, Any]) -> None:
-        if self._file is None:
-            self._drop_torn_end()
-            self._file = _open(self._path, "ab")
-        self._file.write(json.dumps(entry, default=str).encode() + b"\n")
-        self._file.flush()
+        with writing(self._path):
+            if self._writer is None:
+                self._drop_torn_end()
+                self._writer = _Writer(self._path)
+            self._writer.write(json.dumps(entry, default=str).encode() + b"\n")
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        if self._writer:
+            with writing(self._path):
+                self._writer.close()
 
     def _drop_torn_end(self) -> None:
+        size = 0
         try:
-            for _ in _whole_lines(self._path):
-                pass
+            for line in _whole_lines(self._path):
+                size += len(line)
         except _Torn:
-            draft = self._path.with_name(f".mended.{self._path.name}")
-            draft.unlink(missing_ok=True)
-            with _open(draft, "ab") as file, suppress(_Torn):
+            if self._path.suffix != ".gz":
+                os.truncate(self._path, size)
+                return
+            with drafting(self._path) as draft, gzip.GzipFile("", "wb", LEVEL, draft, 0) as file, suppress(_Torn):
                 file.writelines(_whole_lines(self._path))
-            draft.replace(self._path)

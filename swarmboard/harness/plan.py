@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from swarmboard.harness import sandbox
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Task
 from swarmboard.harness.entries import Entry, Selection, entries, select_to_run, tuned_options
@@ -60,7 +61,7 @@ def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in:
         "task_options": entry.task_options,
         "fingerprints": recorded.fingerprints
         | {**_task_fingerprints(entry.task), "system": entry.source, "recorded": f"{recorded.recording} {how}"},
-        **_as_of_now(entry.task),
+        **_as_of_now(entry.task, settings),
     }
     manifest = _sealed(Manifest(**dict(recorded) | today))
     roles, folder = dict.fromkeys(manifest.roles, stand_in), _folder(settings, entry, manifest)
@@ -127,17 +128,23 @@ def _manifest(
         engine=backbone.engine,
         concurrency=backbone.concurrency,
         timeout=backbone.timeout,
-        **_as_of_now(task),
+        **_as_of_now(task, settings),
         scope=Scope(seeds=max(entry.seeds) + 1, items=list(entry.items)),
     )
     return _sealed(manifest)
 
 
-def _as_of_now(task: Task) -> dict[str, Any]:
+def environment_of(task: Task, *, require_sandbox: bool) -> dict[str, str]:
+    if "sandbox" in (environment := task.environment()) and require_sandbox:
+        sandbox.require()
+    return environment
+
+
+def _as_of_now(task: Task, settings: Settings) -> dict[str, Any]:
     started = datetime.now(UTC).isoformat(timespec="microseconds")
     return {
         "grader_version": task.grader_version,
-        "environment": task.environment(),
+        "environment": environment_of(task, require_sandbox=settings.require_sandbox),
         "versions": _versions(),
         "started": started,
     }

@@ -21,7 +21,7 @@ from swarmboard.harness.loop import to_completion, together
 from swarmboard.harness.models.backbones import no_backbone
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Request
-from swarmboard.harness.models.tape import Tape, tape_key
+from swarmboard.harness.models.tape import Shelf, Tape, tape_key
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job, replayed_job
 from swarmboard.harness.runs import CALLS, LOCAL, RECORDS, TAPE, TRACES, TRAINED, Record, Run
@@ -127,9 +127,10 @@ async def _solve_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
         except NotOnTape as missing:
             changed[record.item, record.seed] = str(missing)
 
-    with closing(Workbench()) as workbench:
+    with closing(Workbench()) as workbench, closing(Shelf()) as shelf:
+        tape = folder.open_tape(shelf)
         lines = {
-            role: TapedLine(digest(model), Decoding.described(request), folder.tape, workbench)
+            role: TapedLine(digest(model), Decoding.described(request), tape, workbench)
             for role, (model, request) in models.items()
         }
         attempter = Attempter(job, lines, zero_on_error=any(record.status == "error" for record in records))

@@ -15,6 +15,7 @@ from swarmboard.harness.attempt import AnySolver, Attempt, Attempter
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Problem
 from swarmboard.harness.errors import Incomplete, Unanswered, say
+from swarmboard.harness.files import allow_open_files
 from swarmboard.harness.folder import RunFolder, open_folder
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.loop import on_this_thread, to_completion
@@ -23,6 +24,7 @@ from swarmboard.harness.models.dispatch import Channel, Dispatcher
 from swarmboard.harness.models.gate import Gate, Spent
 from swarmboard.harness.models.meter import Call
 from swarmboard.harness.models.store import Store, cache_file
+from swarmboard.harness.models.tape import Shelf, Tape
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job
 from swarmboard.harness.progress import Tally, show_progress
@@ -53,6 +55,7 @@ class Work:
     """What is left to do of one run."""
 
     attempter: Attempter
+    tape: Tape
 
     def __init__(self, job: Job, folder: RunFolder, name: str) -> None:
         self.job, self.folder = job, folder
@@ -134,16 +137,22 @@ class Runner:
 
 def execute(jobs: Sequence[Job], command: Command) -> None:
     """Backbones take turns, because a machine seldom holds two."""
+    allow_open_files()
     try:
         with ExitStack() as stack:
-            # Without the cache, a temporary one still lets this command send equal requests once.
             keep = not (command.settings.no_cache or any(job.manifest.is_scripted for job in jobs))
-            cache = stack.enter_context(closing(Store(cache_file() if keep else None)))
+            cache = stack.enter_context(closing(Store(cache_file()))) if keep else None
+            shelf = stack.enter_context(closing(Shelf()))
+            works = [
+                Work(job, stack.enter_context(open_folder(job.folder, job.manifest)), _name(job, jobs)) for job in jobs
+            ]
             by_backbone = defaultdict(list)
-            for job in jobs:
-                work = Work(job, stack.enter_context(open_folder(job.folder, job.manifest)), _name(job, jobs))
-                if work.units:
-                    by_backbone[job.backbone.name].append(work)
+            for work in (work for work in works if work.units):
+                by_backbone[work.job.backbone.name].append(work)
+            for work in works:
+                # Without the cache, a finished run's tape is the only place for the replies that it shares.
+                if work.units or (not cache and work.job.backbone.name in by_backbone):
+                    work.tape = work.folder.open_tape(shelf)
             failures = [_run_backbone(works, cache, command) for works in by_backbone.values()]
     except OSError as error:
         raise Incomplete(f"{error}.") from error
@@ -151,7 +160,7 @@ def execute(jobs: Sequence[Job], command: Command) -> None:
         raise Incomplete(f"Some items are left to do. {failure}")
 
 
-def _run_backbone(works: Sequence[Work], cache: Store, command: Command) -> Unanswered | None:
+def _run_backbone(works: Sequence[Work], cache: Store | None, command: Command) -> Unanswered | None:
     jobs, backbone = [work.job for work in works], works[0].job.backbone
     chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
     chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
@@ -164,7 +173,7 @@ def _run_backbone(works: Sequence[Work], cache: Store, command: Command) -> Unan
 
 
 async def _serve(
-    models: dict[str, Backbone], works: Sequence[Work], cache: Store, command: Command
+    models: dict[str, Backbone], works: Sequence[Work], cache: Store | None, command: Command
 ) -> Unanswered | None:
     backbone, settings = works[0].job.backbone, command.settings
     async with AsyncExitStack() as stack:
@@ -172,10 +181,10 @@ async def _serve(
         gate = Gate(backbone.concurrency, command.spent, settings.max_total_tokens)
         dispatchers = {key: Dispatcher(m.open(workbench), cache, gate) for key, m in models.items() if m.open}
         for dispatcher in dispatchers.values():
-            stack.push_async_callback(dispatcher.close)
+            stack.push_async_callback(dispatcher.aclose)
         for work in works:
             lines = {
-                role: Channel(key := digest(m.identity), m.decoding, dispatchers.get(key), work.folder.tape, workbench)
+                role: Channel(key := digest(m.identity), m.decoding, dispatchers.get(key), work.tape, workbench)
                 for role, m in {"": work.job.backbone, **work.job.roles}.items()
             }
             work.attempter = Attempter(work.job, lines, settings.on_error == "zero", command.said)

@@ -1,6 +1,5 @@
 """From a backbone's name to an engine: which one, whether it fits, and what identifies the model."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,15 +7,16 @@ from typing import Any
 from uuid import uuid4
 
 from swarmboard.harness.config import ModelSettings, Settings
-from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.errors import BadInput
 from swarmboard.harness.loop import to_completion
 from swarmboard.harness.models import hardware, vllm
 from swarmboard.harness.models.embedded import REQUEST_FIELDS, EmbeddedEngine
+from swarmboard.harness.models.endpoint import KEY_VARIABLE, Key
+from swarmboard.harness.models.listing import identify
 from swarmboard.harness.models.presets import PRESETS, Decoding, Preset, preset_for
 from swarmboard.harness.models.requests import Engine
-from swarmboard.harness.models.responses import KEY_VARIABLE
 from swarmboard.harness.models.scripted import ScriptedModel
-from swarmboard.harness.models.server import ServerEngine, list_models
+from swarmboard.harness.models.server import ServerEngine
 from swarmboard.harness.models.weights import Weights, locate
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.runs import NO_BACKBONE, SCRIPTED
@@ -110,43 +110,29 @@ def _scripted(model: ScriptedModel, settings: Settings, to_tune: Sequence[str]) 
 
 def _served(about: ModelSettings, settings: Settings, to_tune: Sequence[str]) -> Backbone:
     name, preset, urls = about.model, preset_for(about.model), about.base_url
-    variable = about.key_variable or KEY_VARIABLE
-    key = os.environ.get(variable, "").strip() or None
-    if not key and urls == [preset.url]:
-        raise BadInput(f"{name} is served by OpenAI. Set {variable}, or name another server with --base-url.")
-    if not key and about.key_variable:
+    key = Key.read(about.key_variable or KEY_VARIABLE)
+    if not key.value and urls == [preset.url]:
+        raise BadInput(f"{name} is served by OpenAI. Set {key.variable}, or name another server with --base-url.")
+    if not key.value and about.key_variable:
         raise BadInput(f"The key_variable of {name} names an environment variable that is not set.")
-    served = [_identify(name, preset, url, to_completion(list_models(url, key, variable))) for url in urls]
-    if any(other != served[0] for other in served):
-        raise BadInput(f"The servers {', '.join(urls)} do not serve the same model: {served}.")
+    served, away = to_completion(identify(name, urls, key))
     timeout = settings.timeout or preset.timeout
     # Overflows depend on the context, so a server started with a longer one makes another run; the cache still holds.
-    preset = replace(preset, context=served[0].pop("context") or preset.context)
+    preset = replace(preset, context=served.context or preset.context)
     return Backbone(
         name=name,
-        identity={**served[0], "tag": about.tag},
+        identity={"name": served.name, "id": served.id, "root": served.root, "tag": about.tag},
         engine="server",
         decoding=Decoding(preset, settings.max_tokens, settings.request),
         timeout=timeout,
         concurrency=settings.concurrency or CONCURRENCY * len(urls),
-        open=lambda _: ServerEngine(urls, served[0]["name"], key, timeout, variable),
+        open=lambda _: ServerEngine(urls, served, key, timeout, away),
         tuned=_beside_a_server(to_tune),
     )
 
 
 def _beside_a_server(to_tune: Sequence[str]) -> dict[str, tuple[str, Weights]]:
     return {asked: _to_tune(SMALL_MODEL if asked == "auto" else asked) for asked in to_tune}
-
-
-def _identify(name: str, preset: Preset, url: str, models: list[dict[str, Any]]) -> dict[str, Any]:
-    """The name to send, and what the server says that it stands for."""
-    listed = {model["id"]: model for model in models}
-    sent = name if name in listed else preset.model
-    model = listed.get(sent, {})
-    if not model and len(listed) == 1:  # llama.cpp answers to any name
-        [model] = models
-        say(f"Warning: {url} lists only {model['id']!r}, not {sent!r}.")
-    return {"name": sent, "id": model.get("id"), "root": model.get("root"), "context": model.get("max_model_len")}
 
 
 def _guest(about: ModelSettings, settings: Settings) -> Backbone:

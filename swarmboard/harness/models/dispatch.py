@@ -1,13 +1,11 @@
-"""The way of a request: the run's tape, the cache, an equal request in flight, and only then the engine."""
+"""The way of a request: the command's tapes, an equal request in flight, the cache, and only then the engine."""
 
 import asyncio
-import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from swarmboard.harness.errors import Incomplete
 from swarmboard.harness.models.gate import Gate
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Engine, Request
@@ -21,31 +19,42 @@ T = TypeVar("T")
 class Dispatcher:
     """Shared by all runs on one model, so that they share replies."""
 
-    def __init__(self, engine: Engine, cache: Store, gate: Gate) -> None:
+    def __init__(self, engine: Engine, cache: Store | None, gate: Gate) -> None:
         self._engine = engine
         self._cache = cache
         self._gate = gate
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
 
-    async def complete(self, key: str, request: Request) -> Completion:
-        if key not in self._in_flight:
-            if cached := self._cache.get(key):
-                return cached
-            self._in_flight[key] = asyncio.create_task(self._send(key, request))
-            self._in_flight[key].add_done_callback(lambda _: self._in_flight.pop(key))
+    async def complete(self, key: str, request: Request, tape: Tape) -> Completion:
+        if taped := tape.get(key):
+            return taped
+        if sent := self._in_flight.get(key):
+            completion = await asyncio.shield(sent)
+            return tape.get(key) or completion
+        if self._cache and (cached := self._cache.get(key)):
+            tape.add(key, cached)
+            return cached
+        self._in_flight[key] = asyncio.create_task(self._send(key, request, tape))
         return await asyncio.shield(self._in_flight[key])
 
-    async def _send(self, key: str, request: Request) -> Completion:
-        completion = await self._gate.send(self._engine, request)
-        if completion.finish != "overflow":  # the same model may be served with a longer context next time
-            self._cache.put(key, completion)
+    async def _send(self, key: str, request: Request, tape: Tape) -> Completion:
+        """The reply is saved before its slot sends another request, and even if nobody waits for it any more."""
+        try:
+            completion = await self._gate.send(self._engine, request)
+        finally:
+            del self._in_flight[key]
+        try:
+            tape.add(key, completion)
+        finally:
+            if self._cache and completion.finish != "overflow":  # the model may get a longer context next time
+                self._cache.put(key, completion)
         return completion
 
-    async def close(self) -> None:
-        for task in self._in_flight.values():
+    async def aclose(self) -> None:
+        for task in (tasks := list(self._in_flight.values())):
             task.cancel()
-        await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
-        await self._engine.close()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._engine.aclose()
 
 
 @dataclass(frozen=True)
@@ -61,16 +70,18 @@ class Channel:
     workbench: Workbench
 
     async def complete(self, request: Request) -> Completion:
-        if not (dispatcher := self.dispatcher):
+        if not self.dispatcher:
             raise RuntimeError("This run has no model to ask: the system's needs_model is false for its options.")
-        key = tape_key(self.model, request)
-        try:
-            return await self.tape.replay_or(key, lambda: dispatcher.complete(key, request))
-        except (OSError, sqlite3.Error) as error:
-            raise Incomplete(f"The tape or the reply cache cannot be used: {error}.") from error
+        return await self.dispatcher.complete(tape_key(self.model, request), request, self.tape)
 
     async def compute(self, key: str, job: Callable[[Workbench], Completion]) -> Completion:
-        return await self.tape.replay_or(key, lambda: self.run(job))
+        if taped := self.tape.get(key):
+            return taped
+        completion = await self.run(job)
+        if taped := self.tape.get(key):  # another branch has computed the same
+            return taped
+        self.tape.add(key, completion)
+        return completion
 
     async def run(self, job: Callable[[Workbench], T]) -> T:
         return await self.workbench.run(partial(job, self.workbench))

@@ -64,7 +64,7 @@ class EmbeddedEngine:
                 return
             self._active[row] = self._waiting.popleft()[1]
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._loop:
             self._loop.cancel()
         self._generator = None

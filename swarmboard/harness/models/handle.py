@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from swarmboard.harness.errors import Failure, Overflow
+from swarmboard.harness.errors import Overflow, witnessed
 from swarmboard.harness.hashing import derive_seed, digest
 from swarmboard.harness.models.meter import BRANCH_CLOCK, Branch, Call, Meter
 from swarmboard.harness.models.presets import Decoding
@@ -68,11 +68,8 @@ class Model:
         path = (*clock.path, *self._path)
         shape = schema.model_json_schema() if isinstance(schema, type) else schema
         request = self._seeded(decoding.request(messages, temperature, max_tokens, stops, shape), path)
-        try:
+        with witnessed():
             completion = decoding.clean(await self._channel.complete(request), stops)
-        except Failure as failure:
-            self._meter.failure = self._meter.failure or failure
-            raise
         self._meter.add(Call(path, clock.seconds, request, completion, self._role))
         clock.seconds += completion.seconds
         clock.depth += 1
@@ -135,13 +132,14 @@ class Model:
             value, seconds = timed(workbench)
             return Completion(json.dumps(value), seconds=seconds)
 
-        if key is None:
-            asked = time.monotonic()
-            value, seconds = await self._channel.run(timed)
-            self._meter.queued_seconds += time.monotonic() - asked
-        else:
-            completion = await self._channel.compute(digest("compute", key), for_tape)
-            value, seconds = json.loads(completion.text), completion.seconds
+        with witnessed():
+            if key is None:
+                asked = time.monotonic()
+                value, seconds = await self._channel.run(timed)
+                self._meter.queued_seconds += time.monotonic() - asked
+            else:
+                completion = await self._channel.compute(digest("compute", key), for_tape)
+                value, seconds = json.loads(completion.text), completion.seconds
         self._meter.now().computed(seconds)
         return value
 

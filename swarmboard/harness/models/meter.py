@@ -7,7 +7,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from swarmboard.harness.errors import Failure
 from swarmboard.harness.models.requests import Completion, Request
 
 T = TypeVar("T")
@@ -76,8 +75,6 @@ class Meter:
     clock: Clock = field(default_factory=Clock)
     branches: list[Branch[Any]] = field(default_factory=list)
     draws: Counter[str] = field(default_factory=Counter)
-    failure: Failure | None = None
-    """Kept here because a system that swallows it must not earn a score."""
     solvers: Sequence[Callable[..., Awaitable[str]]] = ()
     picked: int = 0
     queued_seconds: float = 0.0

@@ -2,45 +2,100 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt
 
-from swarmboard.harness.errors import BadInput, Failure, Incomplete
+from swarmboard.harness.errors import BadInput, Failure, Incomplete, Unanswered
+from swarmboard.harness.keys import without_keys
 from swarmboard.harness.models.requests import Completion
 
-KEY_VARIABLE = "OPENAI_API_KEY"
 LONGEST_RETRY_AFTER = 300.0
 # The wordings of OpenAI, vLLM and llama.cpp.
 OVERFLOW = re.compile(r"context_length_exceeded|maximum context length|maximum model length|exceed_context_size", re.I)
-CONTEXT = re.compile(r"(?:maximum context length is |max_model_len=(?:max_total_tokens=)?)(\d+)")
+CONTEXT = re.compile(r"(?:maximum context length is |max_model_len=(?:max_total_tokens=)?)(\d{1,12})")
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    text: str
+    seconds: float
 
 
 class Retry(Exception):
     def __init__(self, cause: str, after: float = 0) -> None:
-        super().__init__(cause)
+        super().__init__(cause.rstrip("."))
         self.after = after
+
+
+class Overloaded(Retry):
+    """Fewer requests at once may help."""
+
+
+class Garbled(Retry):
+    """A response came, and it is not what was asked for."""
 
 
 class Refusal(Exception):
     """Sending the request again would not help. The message completes "The server at URL ..."."""
 
-    def __init__(self, message: str, kind: type[Failure] = BadInput, body: str = "") -> None:
-        super().__init__(message)
-        self.kind = kind
-        self._body = body.lower()
+    kind: type[Failure] = BadInput
 
-    def rejects(self, field: str) -> bool:
-        return field in self._body and ("unsupported_parameter" in self._body or "not supported" in self._body)
+
+class NoUsage(Refusal):
+    pass
+
+
+class WrongKey(Refusal):
+    pass
+
+
+class NotFound(Refusal):
+    pass
+
+
+class QuotaSpent(Refusal):
+    kind = Incomplete
+
+
+class Final(Refusal):
+    """A fault of the server's, which it asks us not to retry."""
+
+    kind = Unanswered
+
+
+class Rejection(Refusal):
+    """Of what the request holds."""
+
+    def __init__(self, cause: str, body: str) -> None:
+        super().__init__(f"rejects the request ({cause}).")
+        self._words = set(re.findall(r"\w+", body.lower()))
+
+    def named(self, fields: Iterable[str]) -> set[str]:
+        return self._words.intersection(fields)
+
+    @property
+    def unsupported(self) -> bool:
+        return "unsupported_parameter" in self._words or {"not", "supported"} <= self._words
+
+
+def _printable(text: object) -> object:
+    """An output limit can cut a character in half, which JSON can carry and UTF-8 cannot."""
+    return text.encode(errors="replace").decode() if isinstance(text, str) else text
+
+
+_Text = Annotated[str | None, BeforeValidator(_printable)]
 
 
 class _Message(BaseModel):
-    content: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
+    content: _Text = None
+    reasoning: _Text = None
+    reasoning_content: _Text = None
 
 
 class _Choice(BaseModel):
@@ -53,54 +108,79 @@ class _Usage(BaseModel):
     completion_tokens: NonNegativeInt
 
 
-class _Response(BaseModel):
+class _Chat(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
 
 
-def read_completion(status: int, headers: Mapping[str, str], content: bytes, seconds: float, limit: int) -> Completion:
-    if status != 200:
-        return _read_error(status, headers, content.decode(errors="replace"), limit)
+def read_completion(response: Response, limit: int) -> Completion:
+    if response.status != 200:
+        return _read_error(response, limit)
     try:
-        response = _Response.model_validate_json(content)
-    except ValidationError:
-        raise Retry("the response is no chat completion.") from None
-    if response.usage is None:
-        raise Refusal("reports no token usage, so costs cannot be counted.")
-    choice = response.choices[0]
+        chat = _Chat.model_validate(json.loads(response.text))
+    except (ValueError, RecursionError):
+        raise Garbled(f"the response is no chat completion: {_message(response.text)[:80]!r}") from None
+    choice = chat.choices[0]
     if choice.finish_reason in ("abort", "error"):
-        raise Retry(f"generation ended in {choice.finish_reason!r}.")
+        raise Retry(f"generation ended in {choice.finish_reason!r}")
+    if not choice.message.model_fields_set and not choice.finish_reason:
+        raise Garbled("the response has an empty message")
+    if chat.usage is None:
+        raise NoUsage("reports no token usage, so costs cannot be counted.")
     return Completion(
         text=choice.message.content or "",
         reasoning=choice.message.reasoning or choice.message.reasoning_content or "",
-        prompt_tokens=response.usage.prompt_tokens,
-        completion_tokens=response.usage.completion_tokens,
-        seconds=round(seconds, 4),
+        prompt_tokens=chat.usage.prompt_tokens,
+        completion_tokens=chat.usage.completion_tokens,
+        seconds=round(response.seconds, 4),
         finish="length" if choice.finish_reason == "length" else "stop",
     )
 
 
-def _read_error(status: int, headers: Mapping[str, str], body: str, limit: int) -> Completion:
+def read_models(response: Response) -> list[dict[str, Any]]:
+    """What `/models` lists; nothing if the server has no such page."""
+    cause = _cause(response)
+    if response.status in (408, 409, 429, 502, 503, 504):
+        raise Overloaded(cause, _retry_after(response.headers))
+    if 400 <= response.status < 500 or response.status == 501:
+        return []
+    try:
+        return [model for model in json.loads(response.text)["data"] if isinstance(model["id"], str)]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise Garbled(cause) from None
+
+
+def _read_error(response: Response, limit: int) -> Completion:
+    status, headers, body, _ = response
     if (context := CONTEXT.search(body)) and limit >= int(context[1]):
         raise Refusal(f"has a context of {context[1]} tokens, all taken by the output limit. Lower --max-tokens.")
     if OVERFLOW.search(body):
         return Completion("", finish="overflow")
-    cause = f"HTTP {status}: {_message(body)}"
-    if "insufficient_quota" in body:
-        raise Refusal(f"says that the quota is spent ({cause}).", Incomplete)
-    if status in (408, 409, 429) or status >= 500:
-        raise Retry(cause, _retry_after(headers))
-    if status in (401, 403):
-        raise Refusal(f"refuses the key (HTTP {status}). Check {KEY_VARIABLE}.")
+    cause, passing = _cause(response), status in (408, 409, 429) or status >= 500
+    if passing and headers.get("x-should-retry") == "false":
+        raise Final(f"fails, and asks for no retry ({cause}).")
+    if passing or headers.get("x-should-retry") == "true":
+        raise (Overloaded if status in (429, 503, 529) else Retry)(cause, _retry_after(headers))
     if status == 404:
-        raise Refusal(f"knows no such model or path ({cause}). Check --backbone, and that --base-url ends in /v1.")
-    raise Refusal(f"rejects the request ({cause}).", body=body)
+        raise NotFound(f"knows no such model or path ({cause}).")
+    raise Rejection(cause, body)
+
+
+def _cause(response: Response) -> str:
+    """Raises what no request can get past."""
+    cause = f"HTTP {response.status}: {_message(response.text)}"
+    if response.status == 402 or (response.status != 200 and "insufficient_quota" in response.text):
+        raise QuotaSpent(f"says that the quota is spent ({cause}).")
+    if response.status in (401, 403):
+        raise WrongKey(f"refuses the key (HTTP {response.status}).")
+    return cause
 
 
 def _message(body: str) -> str:
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
         body = str(json.loads(body)["error"]["message"])
-    return " ".join(body.split())[:300]
+    words = " ".join(without_keys(body).split())[:300]  # in this order, or half a key could be left
+    return "".join(filter(str.isprintable, words))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -112,4 +192,4 @@ def _retry_after(headers: Mapping[str, str]) -> float:
         seconds = float(value)
     with suppress(ValueError, KeyError):
         seconds = float(headers["retry-after-ms"]) / 1000
-    return min(LONGEST_RETRY_AFTER, seconds)
+    return min(seconds, LONGEST_RETRY_AFTER) if seconds > 0 else 0

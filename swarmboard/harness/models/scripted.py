@@ -50,7 +50,7 @@ class ScriptedEngine:
     async def run(self, job: Callable[[Workbench], T]) -> T:
         return job(Workbench())
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         pass
 
     def _reply(self, asked: Asked) -> str:

@@ -1,133 +1,196 @@
-"""The client for OpenAI-compatible servers, on plain aiohttp: the official SDK is several times slower."""
+"""The engine for OpenAI-compatible servers: it shares the load, retries, and backs off."""
 
 import asyncio
-import json
-import random
+import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
-
-from swarmboard.harness.errors import BadInput, Incomplete, Unanswered
+from swarmboard.harness.errors import Failure, Incomplete, Unanswered, nearest, say
+from swarmboard.harness.models.endpoint import Endpoint, Key, Unreachable
+from swarmboard.harness.models.listing import TIMEOUTS, Served
 from swarmboard.harness.models.requests import Completion, Request
-from swarmboard.harness.models.responses import KEY_VARIABLE, Refusal, Retry, read_completion
+from swarmboard.harness.models.responses import (
+    Garbled,
+    NotFound,
+    NoUsage,
+    Overloaded,
+    Refusal,
+    Rejection,
+    Retry,
+    read_completion,
+    read_models,
+)
+from swarmboard.harness.models.retries import ATTEMPTS, pause
+from swarmboard.harness.models.throttle import Throttle
 
-ATTEMPTS = 8
-FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
-CONNECT_TIMEOUT = 10
-GIVEN_UP_WHEN_DOWN = 3
-"""After so many requests in a row ran out of attempts, the other items are not put through the same."""
+SUSTAINED = 3
+"""So many failures, of one server in a row or of one request, are no longer taken for chance."""
+DOWN = 3 * ATTEMPTS
+"""After so many failures with no reply in between, the other items are not put through the same."""
+QUIET_SECONDS = 5
+IN_PLACE_OF = {"max_tokens": "max_completion_tokens", "stop": None, "seed": None}
+"""For fields that a server does not support. Ollama reads only `max_tokens`; stop strings are also applied here."""
 
 
-def _session(url: str, key: str | None, timeout: float) -> aiohttp.ClientSession:
-    # HTTPS_PROXY is for reaching a vendor from a cluster. A plain-HTTP server is the user's own, and is never proxied.
-    proxied = url.startswith("https:") and not proxy_bypass(urlsplit(url).netloc)
-    return aiohttp.ClientSession(
-        proxy=getproxies().get("https") if proxied else None,
-        headers={"Authorization": f"Bearer {key}"} if key else None,
-        timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT),
-        connector=aiohttp.TCPConnector(limit=0),  # the dispatcher holds the limit
-    )
+@dataclass
+class Server:
+    endpoint: Endpoint
+    away: bool = False
+    """Whether it has been unreachable, and so may have come back with another model."""
+    load: int = 0
+    failures: int = 0
+    resting_until: float = 0
+    warn_at: float = 0
 
+    def failed(self, fault: Retry) -> None:
+        if not self.failures:
+            self.warn_at = time.monotonic() + QUIET_SECONDS
+        elif time.monotonic() > self.warn_at:
+            self.warn_at = math.inf
+            say(f"Warning: {self.endpoint.url} keeps failing, and is still being tried: {fault}.")
+        self.away |= isinstance(fault, Unreachable)
+        self.failures += 1
+        self.rest()
 
-async def list_models(url: str, key: str | None, variable: str) -> list[dict[str, Any]]:
-    """What `/models` lists; nothing if the server has no such page."""
-    for attempt in range(ATTEMPTS):
-        try:
-            async with _session(url, key, 2 * CONNECT_TIMEOUT) as session, session.get(f"{url}/models") as response:
-                status, body = response.status, await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise BadInput(f"No server answers at {url} ({str(error) or 'timed out'}). Check --base-url.") from error
-        if status in (401, 403):
-            raise BadInput(f"The server at {url} refuses the key (HTTP {status}). Check {variable}.")
-        if status not in (429, 502, 503, 504):
-            break
-        await asyncio.sleep(_pause(attempt))
-    else:
-        raise Incomplete(f"The server at {url} is not ready (HTTP {status}).")
-    try:
-        return [model for model in json.loads(body)["data"] if isinstance(model["id"], str)]
-    except (ValueError, KeyError, TypeError):
-        return []
+    def rest(self) -> None:
+        """While it keeps failing it gets a request only now and then, unless no other is better."""
+        if self.failures >= SUSTAINED:
+            self.resting_until = time.monotonic() + pause(min(self.failures - SUSTAINED, 3))
 
 
 class ServerEngine:
     def __init__(
-        self, urls: Sequence[str], model: str, key: str | None, timeout: float, variable: str = KEY_VARIABLE
+        self, urls: Sequence[str], served: Served, key: Key, timeout: float, away: Collection[str] = ()
     ) -> None:
-        self._model = model
-        self._variable = variable
-        self._key = key
-        self._timeout = timeout
-        self._load = dict.fromkeys(urls, 0)
-        self._limit_field = "max_tokens"  # the only name that Ollama reads; OpenAI's newer models refuse it
-        self._given_up = 0
-        self._sessions: dict[str, aiohttp.ClientSession] = {}
+        self._servers = [Server(Endpoint(url, key), url in away) for url in urls]
+        self._served, self._timeout = served, timeout
+        self._throttle = Throttle()
+        self._renamed: dict[str, str | None] = {}
+        self._under_way = self._replies = self._failures = 0
+        self._troubled: set[int] = set()
 
     async def complete(self, request: Request) -> Completion:
-        failed_url = None
-        for attempt in range(ATTEMPTS):
-            url = min(self._load, key=lambda url: (url == failed_url, self._load[url]))
-            try:
-                completion = await self._post(url, request)
-            except Retry as retry:
-                failed_url, cause = url, self._without_key(f"{url}: {retry}")
-                if attempt + 1 < ATTEMPTS:
-                    await asyncio.sleep(max(retry.after, _pause(attempt)))
-            except Refusal as refusal:
-                message = f"The server at {url} {refusal}".replace(KEY_VARIABLE, self._variable)
-                raise refusal.kind(self._without_key(message)) from None
-            else:
-                self._given_up = 0
-                return completion
-        self._given_up += 1
-        kind = Unanswered if self._given_up < GIVEN_UP_WHEN_DOWN else Incomplete
-        raise kind(f"A request failed {ATTEMPTS} times, last at {cause}")
-
-    async def _post(self, url: str, request: Request) -> Completion:
-        if url not in self._sessions:
-            self._sessions[url] = _session(url, self._key, self._timeout)
-        body, began = self._body(request), time.perf_counter()
-        self._load[url] += 1
+        self._under_way += 1
         try:
-            async with self._sessions[url].post(f"{url}/chat/completions", json=body) as response:
-                content = await response.read()
-            seconds = time.perf_counter() - began
-            return read_completion(response.status, response.headers, content, seconds, request.max_tokens)
-        except TimeoutError as error:
-            raise Retry(f"no reply within {self._timeout:g} s; --timeout allows longer.") from error
-        except aiohttp.ClientError as error:
-            raise Retry(f"{error}.") from error
-        except Refusal as refusal:
-            if "max_tokens" not in body or not refusal.rejects("max_tokens"):
-                raise
-            self._limit_field = "max_completion_tokens"
-            return await self._post(url, request)
+            return await self._keep_trying(request)
         finally:
-            self._load[url] -= 1
+            self._under_way -= 1
+            self._troubled.discard(id(request))
 
-    def _body(self, request: Request) -> Mapping[str, Any]:
+    async def _keep_trying(self, request: Request) -> Completion:
+        server, replies, lull, overloads = None, self._replies, 0, 0
+        for attempt in range(1, ATTEMPTS + 1):
+            async with self._throttle:
+                server = self._choose(but=server)
+                try:
+                    return await self._ask(server, request)
+                except Refusal as refusal:
+                    if not (isinstance(refusal, NoUsage) and await self._others_get_replies()):
+                        raise await self._failure(server, request, refusal) from refusal
+                    fault: Retry = Garbled("the response has no token usage")
+                except Retry as retry:
+                    fault = retry
+                self._troubled.add(id(request))
+                if isinstance(fault, Overloaded):
+                    await self._ease_off(overloads := overloads + 1)
+            # The pause doubles only while no other request gets through either.
+            replies, lull = self._replies, lull + 1 if self._replies == replies else 0
+            if attempt < ATTEMPTS:
+                await asyncio.sleep(max(fault.after, pause(max(lull - 1, min(attempt // SUSTAINED, 2)))))
+        assert server
+        # A request that has not failed yet may just be writing a long reply.
+        kind = Incomplete if self._failures >= DOWN and len(self._troubled) == self._under_way else Unanswered
+        raise kind(f"A request failed {ATTEMPTS} times, last at {server.endpoint.url}: {fault}.")
+
+    def _choose(self, but: Server | None) -> Server:
+        now = time.monotonic()
+        server = min(self._servers, key=lambda each: (each.resting_until > now, each is but, each.load))
+        server.rest()
+        return server
+
+    @property
+    def _load(self) -> int:
+        return sum(server.load for server in self._servers)
+
+    async def _ease_off(self, overloads: int) -> None:
+        if overloads % SUSTAINED == 0:
+            self._throttle.narrow(self._under_way, self._load)
+        if self._load:  # the turn is kept for a moment, or every waiting request would be turned away in it too
+            await asyncio.sleep(pause())
+
+    async def _ask(self, server: Server, request: Request) -> Completion:
+        server.load += 1
+        try:
+            if server.away:
+                await self._recognise(server)
+            completion = await self._post(server.endpoint, request)
+        except Retry as retry:
+            server.failed(retry)
+            self._failures += 1
+            raise
+        finally:
+            server.load -= 1
+        server.resting_until = server.failures = self._failures = 0
+        self._replies += 1
+        self._throttle.widen()
+        return completion
+
+    async def _recognise(self, server: Server) -> None:
+        if self._served.id:
+            models = read_models(await server.endpoint.exchange("models", None, TIMEOUTS[-1]))
+            if not models:
+                raise Retry("it lists no model yet")
+            if (now := Served.among(models, self._served.name)) != self._served:
+                raise Refusal(f"now serves {now}, in place of {self._served}.")
+        server.away = False
+
+    async def _post(self, endpoint: Endpoint, request: Request) -> Completion:
+        body = self._body(request)
+        try:
+            return read_completion(await endpoint.exchange("chat/completions", body, self._timeout), request.max_tokens)
+        except Rejection as rejection:
+            if not (rejection.unsupported and (fields := rejection.named(body.keys() & IN_PLACE_OF))):
+                raise
+        for name in fields - self._renamed.keys():
+            self._renamed[name] = IN_PLACE_OF[name]
+            if not IN_PLACE_OF[name]:
+                say(f"Warning: {endpoint.url} does not support {name!r}, so requests go without it.")
+        return await self._post(endpoint, request)
+
+    def _body(self, request: Request) -> dict[str, Any]:
         body = {
-            "model": self._model,
+            "model": self._served.name,
             "messages": request.messages,
             "temperature": request.temperature,
-            self._limit_field: request.max_tokens,
+            "max_tokens": request.max_tokens,
             "stop": request.stop or None,
             "seed": request.seed,
             **request.extra,
         }
-        return {name: value for name, value in body.items() if value is not None}
+        renamed = ((self._renamed.get(name, name), value) for name, value in body.items())
+        return {name: value for name, value in renamed if name and value is not None}
 
-    def _without_key(self, message: str) -> str:
-        return message.replace(self._key, "[key]") if self._key else message
+    async def _failure(self, server: Server, request: Request, refusal: Refusal) -> Failure:
+        advice = ""
+        if isinstance(refusal, NotFound):
+            guess = nearest(self._served.name, self._served.listed)
+            advice = f"{guess} Check --backbone, and that --base-url ends in /v1.".strip()
+        elif isinstance(refusal, Rejection):
+            settings = refusal.named(self._body(request).keys() - {"model", "messages"})
+            if "temperature" in settings:
+                advice = "--request temperature=1 sets it for every call."
+            elif not settings and await self._others_get_replies():  # as when a filter objects to one prompt
+                return Unanswered(str(server.endpoint.failure(refusal)))
+        return server.endpoint.failure(refusal, advice)
 
-    async def close(self) -> None:
-        for session in self._sessions.values():
-            await session.close()
+    async def _others_get_replies(self) -> bool:
+        """A refusal comes sooner than a reply, so the first ones wait to see how the requests in flight end."""
+        while not self._replies and self._load:
+            await asyncio.sleep(pause())
+        return self._replies > 0
 
-
-def _pause(attempt: int) -> float:
-    return min(FIRST_PAUSE * 2.0**attempt, LONGEST_PAUSE) * random.uniform(0.5, 1)
+    async def aclose(self) -> None:
+        for server in self._servers:
+            await server.endpoint.aclose()

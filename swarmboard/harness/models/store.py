@@ -1,13 +1,17 @@
-"""Completions by key, in SQLite: the reply cache, and the index of a run's tape."""
+"""The reply cache: completions by key, in SQLite, across runs. It only saves money; the tape is the checkpoint."""
 
 import json
 import socket
 import sqlite3
 from pathlib import Path
 
-from swarmboard.harness.errors import BadInput
+from filelock import FileLock
+
+from swarmboard.harness.errors import BadInput, Failure, Incomplete, say
 from swarmboard.harness.files import cache_folder
 from swarmboard.harness.models.requests import Completion
+
+BUSY_SECONDS = 20
 
 
 def cache_file() -> Path:
@@ -16,23 +20,49 @@ def cache_file() -> Path:
 
 
 class Store:
-    def __init__(self, path: Path | None = None) -> None:
-        """Without a path the store is temporary, and spills to disk so that memory stays bounded."""
+    def __init__(self, path: Path) -> None:
+        self._path, self._writable = path, True
         try:
-            self._db = sqlite3.connect(path or "", isolation_level=None, timeout=60, check_same_thread=False)
-            self._db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, completion TEXT NOT NULL)"
-            )
-        except sqlite3.DatabaseError as error:
-            raise BadInput(f"The reply cache {path} cannot be used: {error}. Delete it, or pass --no-cache.") from error
+            # SQLite does not wait for another command that is just switching a new file to WAL mode.
+            with FileLock(path.with_suffix(".lock")):
+                self._db = sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS, check_same_thread=False)
+                self._db.executescript(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                    "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, completion TEXT NOT NULL)"
+                )
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     def get(self, key: str) -> Completion | None:
-        row = self._db.execute("SELECT completion FROM replies WHERE key = ?", (key,)).fetchone()
-        return Completion(**json.loads(row[0])) if row else None
+        """A fault stops the command, since going on would pay again for all that is cached."""
+        try:
+            row = self._db.execute("SELECT completion FROM replies WHERE key = ?", (key,)).fetchone()
+            return Completion(**json.loads(row[0])) if row else None
+        except (sqlite3.Error, ValueError, TypeError) as error:
+            raise self._failure(error) from error
 
     def put(self, key: str, completion: Completion) -> None:
-        self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, json.dumps(vars(completion))))
+        try:
+            if self._writable:
+                self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, json.dumps(vars(completion))))
+        except sqlite3.Error as error:
+            self._writable = False
+            say(f"Warning: the reply cache {self._path} takes no more replies ({error}). The runs still keep theirs.")
+
+    def check(self) -> int:
+        """Reads all of it. Returns the number of replies."""
+        try:
+            if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(verdict.split()))
+            return int(self._db.execute("SELECT count(*) FROM replies").fetchone()[0])
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     def close(self) -> None:
         self._db.close()
+
+    def _failure(self, error: Exception) -> Failure:
+        if isinstance(error, sqlite3.OperationalError) and hasattr(error, "sqlite_errorcode"):
+            advice = "Make room, set SWARMBOARD_CACHE to another folder, or pass --no-cache."
+            return Incomplete(f"The reply cache {self._path} cannot be used: {error}. {advice}")
+        return BadInput(f"The reply cache {self._path} is damaged: {error}. Delete it; the runs keep their replies.")

@@ -1,12 +1,19 @@
 """A run's own record of every reply, training included. It is the checkpoint that a resumed run plays back."""
 
-from collections.abc import Awaitable, Callable
+import marshal
+import sqlite3
+from itertools import count
 from pathlib import Path
+from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from swarmboard.harness.errors import BadInput, Incomplete
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.journal import Journal, read_journal
 from swarmboard.harness.models.requests import Completion, Request
-from swarmboard.harness.models.store import Store
+
+ENTRY = TypeAdapter(Completion)
 
 
 def tape_key(model: str, request: Request) -> str:
@@ -14,26 +21,57 @@ def tape_key(model: str, request: Request) -> str:
     return digest(model, vars(request))
 
 
+class Shelf:
+    """The index of a command's tapes, through which its runs share replies. It spills to disk, to bound memory."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+        self._db = sqlite3.connect("", check_same_thread=False)  # one transaction, never committed
+        self._db.execute("PRAGMA journal_mode = OFF")
+        self._db.execute("CREATE TABLE replies (key TEXT, tape INTEGER, completion BLOB, PRIMARY KEY (key, tape))")
+
+    def take(self, path: Path) -> int:
+        """Reads a tape in, and returns its number."""
+        tape = next(self._numbers)
+        for line, entry in enumerate(read_journal(path), 1):
+            try:
+                self.put(tape, str(entry["key"]), ENTRY.validate_python(entry))
+            except (KeyError, ValidationError):
+                raise BadInput(f"{path}, line {line}: not a reply. Restore the file, or delete it.") from None
+        return tape
+
+    def put(self, tape: int, key: str, completion: Completion) -> None:
+        self._run("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", key, tape, marshal.dumps(vars(completion)))
+
+    def find(self, tape: int, key: str) -> tuple[Completion | None, bool]:
+        """The reply on this tape or else on another, and whether it is the former."""
+        row = self._run("SELECT completion, tape = ? FROM replies WHERE key = ? ORDER BY 2 DESC LIMIT 1", tape, key)
+        return (Completion(**marshal.loads(row[0])), row[1]) if row else (None, False)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _run(self, statement: str, *values: object) -> Any:
+        try:
+            return self._db.execute(statement, values).fetchone()
+        except sqlite3.Error as error:
+            raise Incomplete(f"The index of replies, a temporary file, failed: {error}. TMPDIR moves it.") from error
+
+
 class Tape:
-    def __init__(self, path: Path) -> None:
-        self._journal = Journal(path)
-        self._index = Store()
-        for entry in read_journal(path):
-            self._index.put(entry.pop("key"), Completion(**entry))
+    def __init__(self, path: Path, shelf: Shelf) -> None:
+        self._journal, self._shelf, self._number = Journal(path), shelf, shelf.take(path)
 
     def get(self, key: str) -> Completion | None:
-        return self._index.get(key)
-
-    async def replay_or(self, key: str, produce: Callable[[], Awaitable[Completion]]) -> Completion:
-        if taped := self._index.get(key):
-            return taped
-        completion = await produce()
-        if taped := self._index.get(key):  # another branch waited for the same reply
-            return taped
-        self._journal.append({"key": key, **vars(completion)})
-        self._index.put(key, completion)
+        """What only another tape of the shelf has is copied to this one."""
+        completion, own = self._shelf.find(self._number, key)
+        if completion and not own:
+            self.add(key, completion)
         return completion
+
+    def add(self, key: str, completion: Completion) -> None:
+        self._journal.append({"key": key, **vars(completion)})
+        self._shelf.put(self._number, key, completion)
 
     def close(self) -> None:
         self._journal.close()
-        self._index.close()

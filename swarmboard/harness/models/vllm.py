@@ -10,7 +10,7 @@ import socket
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -19,7 +19,9 @@ import aiohttp
 
 from swarmboard.harness.errors import BadInput, Incomplete, say
 from swarmboard.harness.files import cache_folder
+from swarmboard.harness.models.endpoint import Key
 from swarmboard.harness.models.hardware import Hardware, Replica
+from swarmboard.harness.models.listing import Served
 from swarmboard.harness.models.presets import Preset
 from swarmboard.harness.models.requests import Completion, Request
 from swarmboard.harness.models.server import ServerEngine
@@ -43,6 +45,8 @@ def words(arguments: Sequence[str]) -> list[str]:
         flag, *value = re.split("[= ]", part, maxsplit=1)
         name, dot, key = flag.partition(".")
         result += [name.replace("_", "-") + dot + key, *value] if part.startswith("-") else [part]
+    if secret := {"--api-key", "--hf-token"}.intersection(result):
+        raise BadInput(f"--engine-arg {secret.pop()} would be saved with the run. Leave it out; HF_TOKEN is passed on.")
     return result
 
 
@@ -88,7 +92,7 @@ class VllmEngine:
         try:
             return await self._client.complete(request)
         except Incomplete:
-            self._check_alive()
+            self._check_alive(needed=any)
             raise
 
     async def _start(self) -> ServerEngine:
@@ -102,12 +106,12 @@ class VllmEngine:
             async with asyncio.timeout(START_TIMEOUT), aiohttp.ClientSession() as session:
                 for port in ports:
                     while not await _healthy(session, port):
-                        self._check_alive()
+                        self._check_alive(needed=all)
                         await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
             raise Incomplete(f"vLLM was not ready after {START_TIMEOUT} s. See {logs}.") from None
         urls = [f"http://127.0.0.1:{port}/v1" for port in ports]
-        return ServerEngine(urls, self._weights.id, self._key, self._timeout)
+        return ServerEngine(urls, Served(self._weights.id), Key(value=self._key), self._timeout)
 
     def _launch(self, folder: Path, replica: Replica, port: int) -> None:
         command = [
@@ -127,7 +131,9 @@ class VllmEngine:
                 start_new_session=True,  # Ctrl-C is for us to handle
             )
 
-    def _check_alive(self) -> None:
+    def _check_alive(self, needed: Callable[[Iterable[bool]], bool]) -> None:
+        if needed(child.poll() is None for child in self._children.values()):
+            return
         for log, child in self._children.items():
             if child.poll() is not None:
                 ending = "\n".join(log.read_text(errors="replace").splitlines()[-15:])
@@ -136,11 +142,11 @@ class VllmEngine:
                     "--engine-arg changes its settings, and --engine embedded does without it."
                 )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._starting:
             self._starting.cancel()
         if self._client:
-            await self._client.close()
+            await self._client.aclose()
         # Closing a keeper's input is what stops its replica.
         await asyncio.gather(*(asyncio.to_thread(child.communicate) for child in self._children.values()))
 

@@ -1,5 +1,6 @@
 """Finding a model's weights, in a folder or on Hugging Face, without downloading them until asked."""
 
+import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from swarmboard.harness.errors import BadInput, Incomplete, say, unknown
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.presets import PRESETS, preset_for
 
-HUB_TIMEOUT = 10
+HUB_TIMEOUT = 5
 WANTED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+SETTINGS = ["*config.json", "tokenizer.json", "*.index.json"]
 UNWANTED = ["*/*", "consolidated*"]  # other copies of the same weights
 
 
@@ -43,8 +45,6 @@ class Weights:
 
 def locate(name: str) -> Weights:
     """A copy already on disk is used as it is, so that a run resumes offline and after the publisher's updates."""
-    from huggingface_hub import snapshot_download
-
     model = preset_for(name).model
     if (folder := Path(model).expanduser()).is_dir():
         files = [(file.name, file.stat().st_size, file.stat().st_mtime) for file in folder.iterdir() if file.is_file()]
@@ -53,11 +53,17 @@ def locate(name: str) -> Weights:
         raise BadInput(f"{unknown('model', name, PRESETS)} Or give a Hugging Face id (OWNER/NAME) or a folder.")
     if model.count("/") > 1 or model.startswith(("/", ".", "~")):
         raise BadInput(f"There is no model folder {model}.")
+    return downloaded(model) or _ask_hub(model)
+
+
+def downloaded(model: str) -> Weights | None:
+    from huggingface_hub import snapshot_download
+
     with suppress(OSError, ValueError):
         folder = Path(snapshot_download(model, local_files_only=True, allow_patterns=WANTED, ignore_patterns=UNWANTED))
         if any(folder.glob("*.safetensors")):
             return Weights(model, folder.name, _count_parameters(folder), folder)
-    return _ask_hub(model)
+    return None
 
 
 def _ask_hub(model: str) -> Weights:
@@ -90,15 +96,25 @@ def _count_parameters(folder: Path) -> int:
     files = list(folder.glob("*.safetensors"))
     if not files or not (folder / "config.json").exists():
         raise BadInput(f"{folder} is no model folder: it needs config.json and .safetensors weights.")
+    for path in (path for pattern in SETTINGS for path in folder.glob(pattern)):
+        try:
+            json.loads(path.read_bytes())
+        except ValueError as error:
+            raise BadInput(f"{path} is damaged ({error}). {_remedy(path)}") from error
     total = 0
     for path in files:
         try:
             weights = safe_open(path, "numpy")
         except SafetensorError as error:
-            raise BadInput(f"{path} is damaged, or is a Git LFS pointer ({error}). Download it again.") from error
+            raise BadInput(f"{path} is damaged, or is a Git LFS pointer ({error}). {_remedy(path)}") from error
         with weights as file:
             total += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
     return total
+
+
+def _remedy(path: Path) -> str:
+    """In the hub's cache a file is a link, and a download only links to the damaged copy again."""
+    return f"Delete {path.resolve()}, and it is downloaded again." if path.is_symlink() else "Download it again."
 
 
 def _first_line(error: Exception) -> str:

@@ -1,12 +1,17 @@
 """The one thread that does a command's torch work."""
 
 import asyncio
+import re
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
+from swarmboard.harness.errors import Incomplete
+
 T = TypeVar("T")
+DEVICE_FAULT = re.compile(r"out of memory|can't allocate memory|^CUDA error(?!: device-side assert)")
+"""torch's words for what is the machine's doing, and so must not count against a system."""
 
 
 class Workbench:
@@ -18,7 +23,12 @@ class Workbench:
         self._resident: dict[Hashable, Any] = {}
 
     async def run(self, job: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(job))
+        try:
+            return await asyncio.wrap_future(self._thread.submit(job))
+        except (RuntimeError, MemoryError) as error:
+            if isinstance(error, MemoryError) or DEVICE_FAULT.search(str(error)):
+                raise Incomplete(f"A local model failed on this machine: {error!r:.300}.") from error
+            raise
 
     def resident(self, key: Hashable, load: Callable[[], T]) -> T:
         """For jobs: what `load` returns, kept until a job asks for something else."""
