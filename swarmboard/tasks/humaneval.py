@@ -119,7 +119,7 @@ class HumanEval(Task):
         fold: Annotated[int, Field(ge=0, lt=FOLDS)] | None = None,
         time_limit: Annotated[float, Field(gt=0, le=3600)] = 3.0,
     ) -> None:
-        """`fold` tests one quarter of the problems instead of all. `time_limit` is a program's CPU seconds."""
+        """`fold` tests one quarter of the problems instead of all. `time_limit` is the seconds a program gets."""
         self._folds = range(FOLDS) if fold is None else [fold]
         self._box = sandbox.Sandbox(time_limit)
         rows = {row["task_id"]: row for row in map(json.loads, gzip.decompress(_read()).splitlines())}
@@ -144,7 +144,8 @@ class HumanEval(Task):
         return super().items(split)
 
     def environment(self) -> dict[str, str]:
-        return {"sandbox": sandbox.probe()[1]}
+        sandbox.warn()
+        return {"sandbox": str(sandbox.level())}
 
     async def judge(self, item: str, answer: str) -> dict[str, float]:
         errors = await self._box.run([self._problems[item].program(answer), self.labels[item]])

@@ -1,0 +1,51 @@
+"""The bubblewrap command: new namespaces, in which Python is all that there is to see."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+LIBRARY = "/sandbox"
+SCRATCH_BYTES = 64 * 2**20
+# Not the whole of /usr, since containers keep projects in /usr/src.
+SYSTEM = ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache")
+
+
+def command(bwrap: str, python: Path, packages: Iterable[Path]) -> list[str]:
+    # No --die-with-parent, which follows the thread that starts it. The supervisor watches for the harness's end.
+    words = [bwrap, "--unshare-all", "--as-pid-1", "--cap-drop", "ALL"]
+    words += ["--proc", "/proc", "--dev", "/dev"]
+    size = ["--size", str(SCRATCH_BYTES)] if limits_scratch(bwrap) else []
+    for scratch in ("/tmp", "/dev/shm"):  # multiprocessing keeps its locks in the second
+        words += [*size, "--tmpfs", scratch]
+    words += [*_system(), "--ro-bind", str(python), str(python)]
+    for package in packages:
+        words += ["--ro-bind", str(package), f"{LIBRARY}/{package.name}"]
+    for path in ("/proc", "/dev", "/"):
+        words += ["--remount-ro", path]
+    return [*words, "--chdir", "/tmp"]
+
+
+@cache
+def limits_scratch(bwrap: str) -> bool:
+    return b"--size" in subprocess.run([bwrap, "--help"], capture_output=True, check=False).stdout
+
+
+@cache
+def _system() -> list[str]:
+    words: list[str] = []
+    shown: list[Path] = []
+    paths = map(Path, (*SYSTEM, f"{sys.base_prefix}/lib", f"{sys.base_prefix}/lib64"))
+    for path in sorted({path for path in paths if path.exists()}, key=lambda path: (path.is_symlink(), path)):
+        if any(path.is_relative_to(folder) for folder in shown):
+            continue
+        if any(path.resolve().is_relative_to(folder) for folder in shown):  # a link costs less than a mount
+            words += ["--symlink", str(path.resolve()), str(path)]
+            continue
+        shown.append(path)
+        words += ["--ro-bind", str(path), str(path)]
+        # The human-eval package holds the tests and the answers.
+        for installed in sorted({each for each in path.glob("python*/*-packages") if not each.parent.is_symlink()}):
+            words += ["--tmpfs", str(installed), "--remount-ro", str(installed)]
+    return words

@@ -1,0 +1,126 @@
+"""One running sandbox, as the harness sees it: a supervisor's process, and the socket to it."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+
+from swarmboard.harness.errors import Incomplete
+from swarmboard.harness.sandbox import bubblewrap
+from swarmboard.harness.sandbox.inside import wire
+
+PYTHON = Path(sys.executable).resolve()
+BOOT = "import sys; sys.path.append(sys.argv.pop(1)); from inside.supervisor import main; main()"
+ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_ARENA_MAX": "1",  # or each thread would reserve 64 MB of the memory limit
+}
+
+
+class NoReport(Incomplete):
+    """The supervisor ended without a verdict."""
+
+    def __init__(self, code: int, output: str) -> None:
+        super().__init__(code, output)  # so that it can be pickled
+        self.killed = not 0 <= code < 128
+        self.reason = output.strip().rpartition("\n")[2][-300:].rstrip(".") or "it gave no sign of life"
+
+    def __str__(self) -> str:
+        return "The sandbox was killed." if self.killed else f"The sandbox could not start: {self.reason}."
+
+
+class Cell:
+    def __init__(self, *, isolated: bool) -> None:
+        with ExitStack() as self._resources:
+            command = [str(PYTHON), "-S", "-P", "-B", "-c", BOOT]
+            if isolated:
+                folder, bwrap = None, shutil.which("bwrap") or "bwrap"
+                command = [*bubblewrap.command(bwrap, PYTHON, _packages()), *command, bubblewrap.LIBRARY]
+            else:
+                folder = tempfile.mkdtemp(prefix="swarmboard-")
+                self._resources.callback(_remove, folder)
+                command += [str(_link_packages(Path(folder, ".packages"))), folder]
+            inherited = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+            self.line, theirs = socket.socketpair()  # unlike a pipe, it cannot be opened again through /proc
+            self._resources.enter_context(self.line)
+            with theirs:
+                self.process = subprocess.Popen(
+                    command,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=theirs.fileno(),
+                    cwd=folder or "/",
+                    env=ENVIRONMENT | inherited | {"TMPDIR": folder or "/tmp"},
+                    start_new_session=True,
+                )
+            self._resources = self._resources.pop_all()
+
+    def exchange(self, job: bytes, size: int, patience: float) -> bytes:
+        """Sends a job, and gives the report, which has this size."""
+        self.line.settimeout(patience)
+        with suppress(ConnectionError):  # it has ended, and its output says why
+            self.line.sendall(job)
+        self.line.settimeout(1)  # many short waits, of which a suspension uses up one
+        output = b""
+        while len(report := output.partition(wire.MARK)[2]) < size:
+            try:
+                more = self.line.recv(2**16)
+            except TimeoutError:
+                if (patience := patience - 1) < 0:
+                    raise Incomplete("The sandbox stopped answering.") from None
+                continue
+            except ConnectionError:
+                more = b""
+            if not more:
+                raise NoReport(self.process.wait(), output.decode(errors="replace"))
+            output += more
+        return report
+
+    def close(self) -> None:
+        with self._resources:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                self.line.shutdown(socket.SHUT_RDWR)
+                self.process.wait(2)
+            if self.process.poll() != 0:
+                _sweep(self.process.pid)
+                self.process.wait()
+
+
+def _sweep(session: int) -> None:
+    """Ends what a supervisor that failed could not."""
+    for process in filter(None, psutil.pids()):
+        with suppress(OSError):
+            if os.getsid(process) == session:
+                os.killpg(os.getpgid(process), signal.SIGKILL)
+
+
+def _remove(folder: str) -> None:
+    with suppress(RecursionError):  # a program can nest folders deeper than rmtree goes
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link_packages(library: Path) -> Path:
+    library.mkdir()
+    for package in _packages():
+        (library / package.name).symlink_to(package)
+    return library
+
+
+@cache
+def _packages() -> list[Path]:
+    """Ours, and NumPy, which the official evaluator has too. Other installed packages would make verdicts vary."""
+    paths = [Path(wire.__file__).parent]
+    if (spec := find_spec("numpy")) and spec.origin:
+        paths += [numpy := Path(spec.origin).parent, numpy.with_name("numpy.libs")]
+    return [path for path in paths if path.is_dir()]

@@ -1,0 +1,84 @@
+"""How much of the sandbox this machine can enforce, and what to tell the user about the rest."""
+
+import errno
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.sandbox import bubblewrap
+from swarmboard.harness.sandbox.cell import NoReport
+from swarmboard.harness.sandbox.launch import launch
+
+UNISOLATED = ("can reach your files", "can use the network", "can inspect and signal your processes")
+UNSIZED = "no scratch size limit"
+UNFILTERED = "a process that calls setsid or setpgid can outlive the program"
+GAPS = {"combined": "no limit on children's combined time and memory, and load can cause time-outs"}
+
+INSTALL = "Install the `bubblewrap` package, as with `apt install bubblewrap`."
+UPGRADE = "Install bubblewrap 0.7 or later."
+PERMIT = (
+    "bubblewrap is installed but may not make its namespaces ({reason}). Allow user namespaces: on Ubuntu, give bwrap "
+    "an AppArmor profile with `userns`; elsewhere, raise the sysctl user.max_user_namespaces; in Docker, pass "
+    "`--security-opt` with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined."
+)
+REPAIR = "bubblewrap is installed but cannot run this Python ({reason}). Use one with its libraries under its prefix."
+MACOS = "macOS has no bubblewrap: run in a Linux virtual machine that has it."
+KERNEL = "Every limit can be set on Linux 5.5 or later, on x86-64 or ARM64, with seccomp notification and /proc."
+PASSING_FAULTS = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+
+
+@dataclass(frozen=True)
+class Level:
+    isolated: bool
+    gaps: tuple[str, ...] = ()
+    """What is not enforced."""
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        name = "bubblewrap" if self.isolated else "limits only"
+        return f"{name} ({'; '.join(self.gaps)})" if self.gaps else name
+
+
+@cache
+def level() -> Level:
+    """Found by running an empty program."""
+    remedy = MACOS if sys.platform == "darwin" else INSTALL
+    if bwrap := shutil.which("bwrap"):
+        try:
+            unenforced = launch((), 10, isolated=True).unenforced
+        except NoReport as failure:
+            if failure.killed or any(os.strerror(number) in failure.reason for number in PASSING_FAULTS):
+                raise  # a bad moment must not lower the level for good
+            forbidden = failure.reason.startswith("bwrap:") and "execvp" not in failure.reason
+            remedy = (PERMIT if forbidden else REPAIR).format(reason=failure.reason)
+        else:
+            sized = bubblewrap.limits_scratch(bwrap)
+            return _with_limits(Level(True) if sized else Level(True, (UNSIZED,), UPGRADE), unenforced)
+    unenforced = launch((), 10, isolated=False).unenforced
+    escapes = (UNFILTERED,) if "process" in unenforced else ()
+    return _with_limits(Level(False, (*UNISOLATED, UNSIZED, *escapes), remedy), unenforced)
+
+
+def require() -> None:
+    if (found := level()).gaps:
+        raise BadInput(f"--require-sandbox cannot be met. {_explain(found)}")
+
+
+@cache
+def warn() -> None:
+    """Once for each process."""
+    if (found := level()).gaps:
+        say(f"Warning: {_explain(found)}")
+
+
+def _with_limits(found: Level, unenforced: list[str]) -> Level:
+    gaps = tuple(GAPS.get(name, f"no {name} limit") for name in unenforced)
+    remedy = f"{found.remedy} {KERNEL}".lstrip() if gaps and found.remedy != MACOS else found.remedy
+    return Level(found.isolated, found.gaps + gaps, remedy)
+
+
+def _explain(found: Level) -> str:
+    return f"The sandbox for model-written code has gaps here: {'; '.join(found.gaps)}. {found.remedy}"

@@ -1,0 +1,94 @@
+"""Running programs: one, or many on a thread for each core."""
+
+import asyncio
+import os
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from swarmboard.harness.errors import Incomplete
+from swarmboard.harness.sandbox.launch import Errors, launch
+from swarmboard.harness.sandbox.levels import level, warn
+
+REMEMBERED = 4096
+Steps = tuple[str, ...]
+
+
+def execute(steps: Sequence[str], seconds: float) -> Errors:
+    """Run these pieces of code in one namespace. For each: None if it ran to its end, else what went wrong."""
+    report = launch(steps, seconds, isolated=level().isolated)
+    if report.killed:  # only a program that brings this on itself is killed again
+        report = launch(steps, seconds, isolated=level().isolated)
+    return report.errors
+
+
+def cores() -> int:
+    """Those that this process may use, which under a scheduler are not all."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Sandbox:
+    """`execute` for coroutines. Equal programs run once, since a swarm checks the same draft many times."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._lock = threading.Lock()
+        self._spare_threads = min(cores(), 32)
+        self._queue: deque[Steps] = deque()
+        self._waiting: dict[Steps, list[Future[Errors]]] = {}
+        self._verdicts: OrderedDict[Steps, Errors] = OrderedDict()
+
+    async def run(self, steps: Sequence[str]) -> Errors:
+        warn()
+        return list(await asyncio.wrap_future(self._submit(tuple(steps))))
+
+    def _submit(self, steps: Steps) -> Future[Errors]:
+        future: Future[Errors] = Future()
+        with self._lock:
+            if steps in self._verdicts:
+                self._verdicts.move_to_end(steps)
+                future.set_result(self._verdicts[steps])
+                return future
+            if self._spare_threads:
+                # A daemon, so that an exit waits for no program. Its supervisor then ends it.
+                try:
+                    threading.Thread(target=self._work, name="sandbox", daemon=True).start()
+                except RuntimeError as error:
+                    raise Incomplete(f"The sandbox could not start: {error}.") from error
+                self._spare_threads -= 1
+            if steps not in self._waiting:
+                self._queue.append(steps)
+            self._waiting.setdefault(steps, []).append(future)
+        return future
+
+    def _work(self) -> None:
+        while (steps := self._next()) is not None:
+            try:
+                self._finish(steps, execute(steps, self._seconds))
+            except Exception as failure:
+                self._finish(steps, failure)
+
+    def _next(self) -> Steps | None:
+        """The first program that somebody still waits for."""
+        with self._lock:
+            while self._queue:
+                steps = self._queue.popleft()
+                if not all(future.cancelled() for future in self._waiting[steps]):
+                    return steps
+                del self._waiting[steps]
+            self._spare_threads += 1
+            return None
+
+    def _finish(self, steps: Steps, outcome: Errors | Exception) -> None:
+        with self._lock:
+            futures = self._waiting.pop(steps)
+            if not isinstance(outcome, Exception):
+                self._verdicts[steps] = outcome
+                if len(self._verdicts) > REMEMBERED:
+                    self._verdicts.popitem(last=False)
+        for future in filter(Future.set_running_or_notify_cancel, futures):
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)
