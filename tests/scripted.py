@@ -111,8 +111,14 @@ class ScriptedServer:
         return web.json_response({"choices": [choice], "usage": usage})
 
     def close(self):
+        async def stop():
+            await self._runner.cleanup()
+            for task in (stalled := asyncio.all_tasks() - {asyncio.current_task()}):
+                task.cancel()
+            await asyncio.gather(*stalled, return_exceptions=True)
+
         if not self._loop.is_closed():
-            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(stop(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()

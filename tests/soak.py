@@ -21,6 +21,8 @@ from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.progress import Stage
 from swarmboard.harness.runs import find_runs
 from swarmboard.harness.traces import read_traces
+from swarmboard.marl import course
+from swarmboard.tasks.thor import task as thor
 
 from .conftest import MIRROR, save_tiny_model, timeless
 from .planted import SELECTING, Riddles, planted_model
@@ -31,7 +33,7 @@ PHASES = ("starting", "graph search", "selector training", "policy training", "s
 # Commands are forked from a process that has done the slow imports, so that the kills fall on the work.
 PROCESSES = multiprocessing.get_context("forkserver")
 PRELOADED = ["pandas", "scipy.special", "swarmboard.api", "swarmboard.systems.selector_training", __name__]
-PRELOADED += ["swarmboard.baselines.mappo", "swarmboard.tasks.thor.task", "transformers.models.llama.modeling_llama"]
+PRELOADED += ["transformers.models.llama.modeling_llama"]
 
 
 def scenarios(url, selector):
@@ -62,6 +64,8 @@ def _command(settings, phase):
     def training(_, stage, *left):
         return "selector training" if stage == "selector" else "policy training" if "seed" in stage else "graph search"
 
+    if settings["system"] == "mappo":  # few starts and exams, or most kills would fall on those
+        thor.SPLITS, course.POINTS = {"test": 8, "dev": 2, "train": 8}, 2
     Stage.become = announcing(Stage.become, training)
     RunFolder.add = announcing(RunFolder.add, lambda *_: "solving")
     with Path(f"{settings['out']}.log").open("w") as sys.stderr:

@@ -53,6 +53,16 @@ def test_a_damaged_copy_is_named(source):
         source.read()
 
 
+def test_offline_what_is_missing_is_named_and_not_fetched(source, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(BadInput, match=r"set/\S+ is missing.*bench data"):
+        source.read()
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    fetched = source.read()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert source.read() == fetched
+
+
 def test_with_a_mirror_nothing_is_downloaded(source, monkeypatch):
     monkeypatch.setenv("SWARMBOARD_DATA", "mirror")
     with pytest.raises(BadInput, match="lacks"):

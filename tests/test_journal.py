@@ -32,6 +32,33 @@ def test_cut_at_any_byte_it_keeps_what_was_flushed_and_goes_on(name):
         assert list(read_journal(path)) == [*kept, {"n": "next"}]
 
 
+@pytest.mark.parametrize("name", ["log.jsonl", "log.jsonl.gz"])
+def test_the_zeros_that_a_crashed_machine_leaves_are_a_torn_end(name):
+    journal = Journal(path := Path(name))
+    journal.append({"n": 1})
+    path.with_name("crashed-" + name).write_bytes(path.read_bytes() + bytes(4096))
+    journal.close()
+    write(path := path.with_name("crashed-" + name), {"n": 2})
+    assert list(read_journal(path)) == [{"n": 1}, {"n": 2}]
+
+
+def test_damage_within_a_packed_file_is_named_and_cuts_nothing_off():
+    write(path := Path("log.jsonl.gz"), {"n": 1})
+    damaged = bytearray(path.read_bytes())
+    damaged[-6] ^= 1  # in its checksum
+    path.write_bytes(damaged * 2)
+    with pytest.raises(BadInput, match=r"log\.jsonl\.gz is damaged"):
+        write(path, {"n": 2})
+    assert path.read_bytes() == damaged * 2
+
+
+def test_a_line_beyond_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("swarmboard.harness.journal.LINE_LIMIT_MB", 1)
+    write(path := Path("log.jsonl.gz"), {"text": "x" * 2**20})
+    with pytest.raises(BadInput, match="limit of 1 MB"):
+        list(read_journal(path))
+
+
 def test_damage_in_the_middle_is_named():
     Path("log.jsonl").write_text('{"n": 1}\nnonsense\n{"n": 2}\n')
     with pytest.raises(BadInput, match="line 2"):

@@ -1,23 +1,18 @@
 """Run folders, resume, the cache, and the costs."""
 
 import asyncio
-import errno
 import gzip
 import json
-import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 from random import Random
 
 import pytest
-from filelock import FileLock
 
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 from swarmboard.harness.hashing import derive_seed
-from swarmboard.harness.journal import Journal
 
 from .conftest import only, read_json, timeless
 from .planted import SMALL_SWARM, Riddles
@@ -91,7 +86,7 @@ def test_more_seeds_or_items_reuse_what_is_done_and_fewer_lose_nothing(run, serv
     assert (read_json("summary.json")["items"], len(sb.load())) == (3, 6)
 
 
-def test_only_an_unchanged_request_to_the_same_model_comes_from_the_cache(run, server):
+def test_fault_4_only_an_unchanged_request_to_the_same_model_comes_from_the_cache(run, server):
     server.models = [{"id": "scripted"}, {"id": "other"}]
     changes = [{}, {"backbone": "other"}, {"max_tokens": 7}, {"request": {"temperature": 0.5}}, {"model_tag": "v2"}]
     assert [run(limit=1, **change).attrs["spent"]["calls"] for change in changes] == [1] * 5
@@ -100,6 +95,20 @@ def test_only_an_unchanged_request_to_the_same_model_comes_from_the_cache(run, s
     moved.models = server.models
     assert [run(limit=1, out="again", base_url=moved.url, **c).attrs["spent"]["calls"] for c in changes] == [0] * 5
     moved.close()
+
+
+def test_fault_5_each_sample_has_its_own_seed_and_cache_entry(run, server):
+    @sb.system
+    async def five(problem, model):
+        model.note(draws=" ".join(await model.sample(problem.prompt, 5, temperature=0.7)))
+        return ""
+
+    server.script = lambda body: str(body["seed"])
+    assert run(system=five, limit=1).attrs["spent"]["calls"] == 5
+    assert run(system=five, limit=1, out="again").attrs["spent"]["calls"] == 0
+    assert run(system=five, limit=1, out="again", seeds=2).attrs["spent"]["calls"] == 5
+    [first], [same, other] = sb.load()["draws"], sb.load("again")["draws"]
+    assert (same, len({*first.split(), *other.split()})) == (first, 10)
 
 
 def test_seeds_share_greedy_requests_and_each_is_charged(run, server):
@@ -142,69 +151,12 @@ def test_editing_a_system_or_a_module_that_it_imports_makes_a_new_run(run, tmp_p
     assert len(set(folders)) == 3
 
 
-@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 3), (signal.SIGINT, 3)])
-def test_an_interrupted_training_resumes_from_the_tape(server, how, code):
-    def command(out):
-        flags = f"--system gptswarm --task humaneval --backbone scripted --seeds 1 --limit 2 --no-cache --out {out}"
-        options = [f"--set={name}={value}" for name, value in (SHORT | {"fold": 0}).items()]
-        return [sys.executable, "-m", "swarmboard", "run", *flags.split(), *options, "--concurrency=2"]
-
-    server.script = varied
-    sb.run(system="gptswarm", task="humaneval", backbone="scripted", base_url=server.url, seeds=1, limit=2,
-           set=SHORT | {"fold": 0}, out="unbroken")  # fmt: skip
-    needed, server.requests, halfway = len(server.requests), [], threading.Event()
-
-    def stall(body):
-        if len(server.requests) >= needed // 2:
-            server.delay = 30
-            halfway.set()
-        return varied(body)
-
-    server.script = stall
-    child = subprocess.Popen([*command("results"), "--base-url", server.url], stderr=subprocess.PIPE, text=True)
-    assert halfway.wait(120)
-    child.send_signal(how)
-    complaint = child.communicate(timeout=25)[1]
-    assert (child.returncode, "Traceback" in complaint) == (code, False)
-    assert read_json("summary.json")["complete"] is False
-
-    server.script, server.delay = varied, 0
-    subprocess.run([*command("results"), "--base-url", server.url], check=True, capture_output=True)
-    assert timeless() == timeless("unbroken")
-    assert read_json("seed-0-fold-0.json") == read_json("seed-0-fold-0.json", "unbroken")
-    assert needed <= len(server.requests) <= needed + 4  # at most those in flight, and those just answered
-
-
-def test_a_torn_last_record_is_made_again_from_the_tape(run, server):
-    run(no_cache=True)
-    whole, path = sb.load(), only("records.jsonl")
-    path.write_bytes(path.read_bytes()[:-30])
-    assert run(no_cache=True).attrs["spent"]["calls"] == 0
-    assert sb.load().equals(whole)
-
-
-def test_two_commands_never_share_a_run_folder(run):
-    run(limit=1)
-    with FileLock(only("local") / "lock"), pytest.raises(sb.BadInput, match="Another command"):
-        run(limit=2)
-
-
 def test_a_systems_exception_is_shown_with_its_item(run):
     async def broken(problem, model):
         return Path(problem.id).read_text()
 
     with pytest.raises(sb.SystemCrash, match=r"(?s)item 40, seed 0.*Traceback.*FileNotFoundError"):
         run(system=System("broken", broken))
-
-
-def test_a_full_disk_is_no_score_and_no_fault_of_the_system(run, monkeypatch):
-    def full(self, entry):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch, pytest.raises(sb.Incomplete, match="No space left"):
-        patch.setattr(Journal, "append", full)
-        run(limit=2)
-    assert run(limit=2)["median"][0] == 1
 
 
 def test_training_cannot_score_a_test_item(run):

@@ -121,7 +121,7 @@ def test_ordinary_programs_work(execute):
         "import sys; wire = sys.modules['inside.wire']; wire.FAILED = wire.PASSED",
     ],
 )
-def test_no_trick_passes_or_breaks_the_harness(execute, code):
+def test_fault_12_no_trick_passes_or_breaks_the_harness(execute, code):
     assert execute(code, "assert abs(1 - 2) < 0.1")[1]
 
 
@@ -145,7 +145,7 @@ def test_the_supervisor_and_other_processes_are_out_of_reach():
 
 
 @pytest.mark.parametrize("code", ["while True: pass", "import time; time.sleep(60)"])
-def test_loops_and_sleepers_run_out_of_time(execute, code):
+def test_fault_13_loops_and_sleepers_run_out_of_time(execute, code):
     assert execute("pass", code, seconds=0.2) == [None, LATE]
 
 
@@ -209,7 +209,7 @@ def test_processes_and_threads_are_limited(execute, start):
 
 
 @linux_only
-def test_no_process_outlives_the_verdict(execute):
+def test_fault_13_no_process_outlives_the_verdict(execute):
     assert execute(SHOW, SLEEPER, "time.sleep(0.05)") == [None] * 3
     assert not shown()
 
@@ -396,7 +396,7 @@ def test_the_level_tells_a_forbidden_bubblewrap_from_a_missing_one(afresh, monke
     assert "may not make its namespaces (bwrap: setting up uid map" in sandbox.level().remedy
 
 
-def test_the_level_names_limits_that_cannot_be_set_as_on_macos(afresh, monkeypatch, capsys):
+def test_fault_14_the_level_names_limits_that_cannot_be_set_as_on_macos(afresh, monkeypatch, capsys):
     like_macos = """
 import resource, sys
 def refuse(limit, values, real=resource.setrlimit):

@@ -10,6 +10,7 @@ from aiohttp import web
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 from swarmboard.harness.models import server as client
+from swarmboard.harness.models.responses import Response, Retry, read_completion
 
 from .conftest import only, read_json
 from .scripted import ScriptedServer, error, prompt_of
@@ -34,7 +35,7 @@ def test_a_request_holds_only_what_every_server_accepts(run, server):
 
 def test_passing_faults_are_retried_and_one_reply_is_counted(run, server):
     server.script = in_turn(
-        lambda: error(500),
+        lambda: error(400, **{"x-should-retry": "true"}),
         lambda: error(429),
         lambda: web.Response(text='{"choices": [{"mess'),
         lambda: web.json_response({"choices": []}),
@@ -44,11 +45,34 @@ def test_passing_faults_are_retried_and_one_reply_is_counted(run, server):
     assert (board["median"][0], board["calls"][0], board.attrs["spent"]["calls"], len(server.requests)) == (1, 1, 1, 5)
 
 
-def test_retry_after_is_honoured(run, server):
-    arrivals, replies = [], in_turn(lambda: error(429, **{"Retry-After": "1"}), lambda: "Answer: 1")
+def test_fault_7_retry_after_is_honoured(run, server):
+    arrivals, replies = [], in_turn(lambda: error(429, **{"Retry-After": "2"}), lambda: "Answer: 1")
     server.script = lambda body: arrivals.append(time.monotonic()) or replies(body)
-    run(limit=1)
-    assert arrivals[1] - arrivals[0] >= 1
+    assert run(limit=1).attrs["spent"]["calls"] == 1
+    assert arrivals[1] - arrivals[0] >= 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after-ms": "1500", "Retry-After": "9"}, 1.5),
+        ({"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, 300),
+        ({"Retry-After": "soon"}, 0),
+        ({"Retry-After": "nan"}, 0),
+    ],
+)
+def test_retry_after_may_be_milliseconds_or_a_date(headers, seconds):
+    with pytest.raises(Retry) as raised:
+        read_completion(Response(429, headers, "", 0), 1)
+    assert raised.value.after == seconds
+
+
+def test_fault_7_a_spent_quota_stops_the_run_which_then_resumes(run, server):
+    server.script = lambda body: error(429, code="insufficient_quota") if len(server.requests) > 3 else "Answer: 1"
+    with pytest.raises(sb.Incomplete, match=r"quota is spent.*run the same command again"):
+        run(limit=10, concurrency=1)
+    server.script = lambda body: "Answer: 1"
+    assert run(limit=10).attrs["spent"]["calls"] == 7
 
 
 def test_retries_are_bounded_and_a_dead_server_stops_the_run(run, server):
@@ -79,7 +103,9 @@ def test_an_item_that_keeps_failing_stays_to_do_while_the_rest_finish(run, serve
 @pytest.mark.parametrize(
     ("reply", "kind", "message"),
     [
-        (lambda: error(429, code="insufficient_quota"), sb.Incomplete, "quota is spent"),
+        (lambda: error(402), sb.Incomplete, "quota is spent"),
+        (lambda: error(500, **{"x-should-retry": "false"}), sb.Incomplete, "asks for no retry"),
+        (lambda: error(400, "'temperature' does not support 0"), sb.BadInput, "--request temperature=1"),
         (lambda: error(400, "The maximum context length is 1000 tokens."), sb.BadInput, "Lower --max-tokens"),
         (lambda: error(401), sb.BadInput, "OPENAI_API_KEY"),
         (lambda: error(404, "no such model"), sb.BadInput, "--backbone"),
@@ -115,7 +141,7 @@ def test_a_system_cannot_turn_a_fault_into_a_score(run, server):
         lambda: web.json_response({"error": {"type": "exceed_context_size_error"}}, status=500),
     ],
 )
-def test_an_overflow_scores_zero_and_is_neither_retried_nor_cached(run, server, overflow):
+def test_fault_8_an_overflow_scores_zero_and_is_neither_retried_nor_cached(run, server, overflow):
     server.script = lambda body: overflow() if "43" in prompt_of(body) else "Answer: 1"
     board = run(limit=10)
     assert (board["median"][0], board["statuses"][0]["overflow"], len(server.requests)) == (0.9, 1, 10)
@@ -132,7 +158,7 @@ def test_a_longer_context_makes_another_run_that_asks_only_what_overflowed(run, 
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
-def test_a_reply_that_is_all_reasoning_is_truncated_and_paid_for(run, server, field):
+def test_fault_9_a_reply_that_is_all_reasoning_is_truncated_and_paid_for(run, server, field):
     server.script = lambda body: {"content": None, field: "Answer: 1", "finish_reason": "length"}
     board = run(limit=2)
     assert (board["median"][0], board["statuses"][0]["truncated"]) == (0, 2)
@@ -140,7 +166,7 @@ def test_a_reply_that_is_all_reasoning_is_truncated_and_paid_for(run, server, fi
     assert "--max-tokens" in only("leaderboard.md").read_text()
 
 
-def test_the_output_limit_is_renamed_for_a_server_that_asks(run, server):
+def test_fault_10_the_output_limit_is_renamed_for_a_server_that_asks(run, server):
     refusal = "Unsupported parameter: 'max_tokens'"
     server.script = lambda body: error(400, refusal, "unsupported_parameter") if "max_tokens" in body else "Answer: 1"
     assert run(limit=3, concurrency=1, max_tokens=9)["median"][0] == 1

@@ -1,6 +1,6 @@
 """Writing a run folder, and picking up what an earlier command left in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -84,12 +84,20 @@ def _to_store(path: Path, manifest: Manifest) -> Manifest:
         return manifest
     earlier = Run.open(path)
     control = manifest.control and earlier.manifest.control  # once asked for in its own right, it stays a row
+    environment = _joined(earlier.manifest.environment, manifest.environment)
     finished = [view.manifest.scope for view in earlier.views() if view.is_complete()]
     if any(scope.covers(manifest.scope) for scope in finished):
         # After an edit is undone, this version is the current one again.
         started = manifest.started if _is_superseded(earlier) else earlier.manifest.started
         return earlier.manifest.model_copy(update={"started": started, "control": control})
-    return manifest.model_copy(update={"earlier_scopes": finished, "control": control})
+    return manifest.model_copy(update={"earlier_scopes": finished, "control": control, "environment": environment})
+
+
+def _joined(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """A run that is resumed under a better sandbox still has records from the worse."""
+    return {
+        name: " | ".join(dict.fromkeys([*earlier.get(name, value).split(" | "), value])) for name, value in now.items()
+    }
 
 
 def _is_superseded(run: Run) -> bool:

@@ -6,7 +6,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import drafting, writing
 
 LINE_LIMIT_MB = 256
+ZEROS = bytes(16)
 GZIP, LEVEL = 31, 6
 """zlib's `wbits` for the gzip format, and its effort."""
 
@@ -25,7 +26,7 @@ class _Torn(Exception):
 def _whole_lines(path: Path) -> Iterator[bytes]:
     if not path.exists():
         return
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    with _unpacked(path) if path.suffix == ".gz" else path.open("rb") as file:
         try:
             while line := file.readline(LINE_LIMIT_MB * 2**20):
                 if line.endswith(b"\n"):
@@ -37,17 +38,17 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
         except EOFError as error:
             raise _Torn from error
         except (zlib.error, gzip.BadGzipFile) as error:
-            if _ends_unfinished(path, error):
+            if repr(b"\x1f") in str(error):  # only the first byte of a header was written
                 raise _Torn from error
             raise BadInput(f"{path} is damaged: {error}. {_remedy(path)}") from error
 
 
-def _ends_unfinished(path: Path, error: Exception) -> bool:
-    """With the first byte of a gzip header, or with the zeros that a crashed machine leaves for unwritten data."""
+def _unpacked(path: Path) -> gzip.GzipFile:
+    """A machine that crashes may leave zeros in place of the last bytes written."""
     with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 16, 0))
-        ending = file.read()
-    return ending == bytes(16) or (ending.endswith(b"\x1f") and repr(b"\x1f") in str(error))
+        file.seek(max(path.stat().st_size - len(ZEROS), 0))
+        crashed = file.read() == ZEROS
+    return gzip.open(BytesIO(path.read_bytes().rstrip(b"\0")) if crashed else path)
 
 
 def _remedy(path: Path) -> str:

@@ -7,7 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from swarmboard.harness.errors import Incomplete
+from swarmboard.harness.errors import Incomplete, witnessed
 from swarmboard.harness.sandbox.launch import Errors, launch
 from swarmboard.harness.sandbox.levels import level, warn
 
@@ -40,8 +40,9 @@ class Sandbox:
         self._verdicts: OrderedDict[Steps, Errors] = OrderedDict()
 
     async def run(self, steps: Sequence[str]) -> Errors:
-        warn()
-        return list(await asyncio.wrap_future(self._submit(tuple(steps))))
+        with witnessed():
+            warn()
+            return list(await asyncio.wrap_future(self._submit(tuple(steps))))
 
     def _submit(self, steps: Steps) -> Future[Errors]:
         future: Future[Errors] = Future()
