@@ -1,0 +1,23 @@
+"""How much work there is. SWARMBOARD_SCALE=0.05 makes a trial of the benchmarks, whose figures mean little."""
+
+import json
+import os
+
+SCALE = float(os.environ.get("SWARMBOARD_SCALE", 1))
+SEEDS, IN_FLIGHT, DELAY = 5, 64, 0.2
+
+
+def scaled(size):
+    return max(1, round(size * SCALE))
+
+
+def write_questions(folder, count):
+    """Returns the file, and the score of the server's constant answer, which is right for every other question."""
+    rows = [{"question": f"What is the remainder of {n} divided by 2?", "answer": str(n % 2)} for n in range(count)]
+    path = folder / "questions.jsonl"
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path, count // 2 / count
+
+
+def as_flags(options):
+    return [part for name, value in options.items() for part in ("--set", f"{name}={value}")]
