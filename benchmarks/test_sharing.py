@@ -1,0 +1,72 @@
+"""How many of the calls of DynaSwarm's training are sent, at the paper's settings; and that sharing changes nothing."""
+
+from pathlib import Path
+
+import pytest
+
+import swarmboard as sb
+from benchmarks.workloads import SCALE, scaled
+from swarmboard.harness.models.dispatch import Dispatcher
+from swarmboard.harness.models.tape import Tape
+from swarmboard.harness.runs import find_runs
+from tests import capable
+from tests.conftest import MIRROR, isolated, needs, timeless, tiny_model  # noqa: F401
+
+TASKS = ["game24", "crosswords", "mmlu", "bbh", "humaneval"]
+
+
+def search(steps, items):
+    return {"steps": scaled(steps), "train_items": scaled(items), "dev_items": scaled(items)}
+
+
+PAPER = {} if SCALE == 1 else search(200, 100)
+SHORT = search(20, 20) | {"checkpoint_every": 5}
+
+
+@pytest.fixture(params=TASKS)
+def task(request):
+    if request.param != "humaneval":
+        needs(MIRROR / request.param)
+    return request.param
+
+
+@pytest.fixture
+def train(task, tiny_model):  # noqa: F811
+    def go(options, items, out):
+        """Returns what was trained, the calls charged to that, and the requests sent in all.
+
+        The selector is a tiny random one: it makes no request, but without one the top graphs skip the train items.
+        """
+        options = options | {"selector": tiny_model, "epochs": 1, "controls": False}
+        model = sb.ScriptedModel(capable.in_process)
+        sb.run(system="dynaswarm", task=task, backbone=model, seeds=1, limit=items, set=options, out=out)
+        [run] = find_runs(Path(out))
+        assert run.is_complete()
+        trainings = run.trainings()
+        return trainings, sum(each.cost.calls for each in trainings), len(model.prompts)
+
+    return go
+
+
+def records(out):
+    return [record | {"run": ""} for record in timeless(out)]  # every scripted run has a name of its own
+
+
+def test_requests_sent(benchmark, figure, task, train):
+    benchmark.group = "training"
+    _, calls, sent = benchmark.pedantic(train, (PAPER, 1, "results"))
+    # Those sent include one test item's, which errs against us.
+    figure(f"{task}: {calls:,} calls of training / {sent:,} sent", calls / sent, at_least=5)
+
+
+def test_same_results_with_nothing_shared(benchmark, figure, monkeypatch, task, train):
+    shared, calls, sent = train(SHORT, scaled(5), "shared")
+    monkeypatch.setattr(Tape, "replay_or", lambda tape, key, produce: produce())
+    monkeypatch.setattr(Dispatcher, "complete", Dispatcher._send)
+    benchmark.group = "short training with nothing shared"
+    unshared, _, all_sent = benchmark.pedantic(train, (SHORT, scaled(5), "unshared"))
+
+    assert all_sent == calls + sb.load("unshared").calls.sum()
+    assert shared == unshared
+    assert records("shared") == records("unshared")
+    figure(f"{task}, short and identical: {all_sent:,} sent unshared / {sent:,} shared", all_sent / sent)
