@@ -1,0 +1,45 @@
+"""How full a sweep keeps a server of 64 slots, from its first request to its last reply."""
+
+import pytest
+
+import swarmboard as sb
+from benchmarks.processes import BENCH, calls_sent, execute
+from benchmarks.server import serving
+from benchmarks.workloads import DELAY, IN_FLIGHT, SEEDS, as_flags, scaled
+from tests.conftest import MIRROR, needs
+
+
+def swarm(share):
+    """The default search cut to a share of its steps and graph runs on dev, so that the two keep their proportion."""
+    steps = scaled(200 * share)
+    return {"selector": "none", "steps": steps, "checkpoint_every": max(1, steps // 4), "dev_items": 5 * steps // 2}
+
+
+SWEEPS = {
+    "tot": ("tot", ["game24"], scaled(15), {}),
+    "got": ("got", ["game24"], scaled(30), {}),
+    "dynaswarm-one-task": ("dynaswarm", ["game24"], scaled(6), swarm(0.06)),
+    "dynaswarm-three-tasks": ("dynaswarm", ["game24", "mmlu", "bbh"], scaled(2), swarm(0.02)),
+}
+
+
+@pytest.mark.parametrize("sweep", SWEEPS)
+def test_sweep(benchmark, figure, tmp_path, sweep):
+    system, tasks, items, options = SWEEPS[sweep]
+    for task in tasks:
+        needs(MIRROR / task)
+    flags = ["--task", ",".join(tasks), "--limit", items, "--seeds", SEEDS, "--concurrency", IN_FLIGHT]
+
+    with serving("capable", DELAY, IN_FLIGHT) as server:
+        command = [*BENCH, "run", "--system", system, *flags, *as_flags(options), *server.flags]
+        benchmark.group = "sweeps"
+        done = benchmark.pedantic(execute, (command, tmp_path))
+        served = server.take_statistics()
+    assert served.requests == calls_sent(done)
+    assert list(sb.load(tmp_path / "results").status) == ["ok"] * len(tasks) * items * SEEDS
+
+    benchmark.extra_info |= vars(served)
+    busy = 100 * served.busy_seconds / (IN_FLIGHT * served.span)
+    # Well above the delay, this says that the server was short of processor time, which flatters the share.
+    held = 1000 * served.busy_seconds / served.requests
+    figure(f"{sweep}: % busy, {served.requests:,} requests of {held:.0f} ms in {served.span:.0f} s", busy, at_least=90)
