@@ -1,9 +1,12 @@
 """What `bench run` does, for the command line and for Python."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from swarmboard.harness.cluster import on_cluster
 from swarmboard.harness.config import Settings
 from swarmboard.harness.debugging import debug
 from swarmboard.harness.entries import entries, select_to_run
@@ -13,7 +16,7 @@ from swarmboard.harness.estimates.text import in_brief
 from swarmboard.harness.estimates.totals import Estimate
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.models.gate import Spent
-from swarmboard.harness.plan import make_plan
+from swarmboard.harness.plan import Job, make_plan
 from swarmboard.harness.replay import plan_replay, replay
 from swarmboard.harness.runner import Command, execute
 from swarmboard.harness.runs import Record, Run, find_runs
@@ -78,25 +81,23 @@ def estimate(settings: Settings) -> Estimate:
 
 
 def run_item(settings: Settings, spent: Spent, *, printed: bool = True) -> list[dict[str, Any]]:
-    return [row for part in parts(settings) for row in debug(make_plan(part), Command(part, spent), printed=printed)]
+    with _placed(each := parts(settings)):
+        return [row for part in each for row in debug(make_plan(part), Command(part, spent), printed=printed)]
+
+
+def _placed(suites: Sequence[Settings]) -> AbstractContextManager[None]:
+    if len(addresses := {suite.ray for suite in suites}) > 1:
+        raise BadInput("The included suites differ in `ray`. Give one --ray for all.")
+    return on_cluster(addresses.pop())
 
 
 def run_all(settings: Settings, spent: Spent) -> Board:
     try:
-        plans = [(part, make_plan(part)) for part in parts(settings)]
-        left = Estimate()
-        for part, jobs in plans:
-            for job in (job for job in jobs if not Run(job.folder, job.manifest).is_complete()):
-                left.add(job, job.backbone.name, part, rehearse=False)
-        if left.with_model:
-            say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
-        for part, jobs in plans:
-            execute(jobs, Command(part, spent))
-            if part.equal_cost:
-                jobs += run_controls(part, jobs, partial(execute, command=Command(part, spent)))
+        with _placed(each := parts(settings)):
+            jobs = _run_parts(each, spent)
     except Incomplete as error:
         raise Incomplete(f"{error} What is done is saved: run the same command again to resume.") from error
-    controls_first = sorted((job for _, jobs in plans for job in jobs), key=lambda job: not job.manifest.control)
+    controls_first = sorted(jobs, key=lambda job: not job.manifest.control)
     runs = {(job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for job in controls_first}
     board = make_board(runs.values())
     say(f"Spent {spent.tokens:,} tokens in {spent.calls:,} calls.")
@@ -104,6 +105,21 @@ def run_all(settings: Settings, spent: Spent) -> Board:
         write_atomically(settings.out / FILE, markdown(contents(board, brief=True)))
         say(f"This board is in {settings.out / FILE}.")
     return board
+
+
+def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
+    plans = [(part, make_plan(part)) for part in suites]
+    left = Estimate()
+    for part, jobs in plans:
+        for job in (job for job in jobs if not Run(job.folder, job.manifest).is_complete()):
+            left.add(job, job.backbone.name, part, rehearse=False)
+    if left.with_model:
+        say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
+    for part, jobs in plans:
+        execute(jobs, Command(part, spent))
+        if part.equal_cost:
+            jobs += run_controls(part, jobs, partial(execute, command=Command(part, spent)))
+    return [job for _, jobs in plans for job in jobs]
 
 
 def replay_all(name: str, flags: dict[str, Any], *, grade_only: bool) -> Board:

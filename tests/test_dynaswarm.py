@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -74,7 +75,8 @@ def test_an_interrupted_selector_resumes_to_the_same_weights(tiny_model, tmp_pat
                 raise KeyboardInterrupt
 
         tuning = Tuning(tiny_model, epochs=4, selector_lr=1e-3)
-        return train_selector(Workbench(), tuning, ["R>T1", "none"], examples, examples, 0, tmp_path / name, advance)
+        workshop = SimpleNamespace(workbench=Workbench(), seed=0, weights=tmp_path / name, step_done=advance)
+        return train_selector(workshop, tuning, ["R>T1", "none"], examples, examples)
 
     with pytest.raises(KeyboardInterrupt):
         train("broken", fail_at=5)

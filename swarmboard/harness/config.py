@@ -131,6 +131,7 @@ class Settings(BaseModel):
     request: Annotated[dict[str, JsonValue], AfterValidator(_request)] = {}
     no_cache: bool = False
     require_sandbox: bool = False
+    ray: Annotated[str, BeforeValidator(_lower), Field(min_length=1)] | None = None
     out: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results")
     item: Annotated[str, BeforeValidator(str)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1000)] | None = None

@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.handle import Model
-from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.models.workshop import Workshop
 from swarmboard.harness.runs import Track
 from swarmboard.harness.search import Searchable
 
@@ -118,15 +118,11 @@ class Trial:
     reply: str
 
 
-class Training(Protocol):
+class Training(Workshop, Protocol):
     """What `fit` gets: train and dev problems and a way to score a solver on them. Never the test split."""
 
     train: Sequence[Problem]
     dev: Sequence[Problem]
-    seed: int
-    weights: Path
-    """Where to keep large files. It outlasts an interruption and is never committed."""
-    workbench: Workbench
 
     async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         """Run and grade these together, charging them to the training cost."""
@@ -137,11 +133,11 @@ class Training(Protocol):
         The problem may be any but a test item. `Overflow` is the caller's to handle.
         """
 
-    def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
-        """Name the stage and all that is left: trials, in so many rounds one after another, and workbench steps."""
+    async def offload(self, job: Callable[[Workshop], Result], *, beside_engine: bool = False) -> Result:
+        """Run `job` on the workbench, or under `--ray` on a core of the cluster; `beside_engine`, on a model's device.
 
-    def step_done(self, seconds: float) -> None:
-        """Count a step on the workbench. Like `report`, it may be called from there."""
+        So it must be picklable, and have all its files in the `weights` of the workshop that it is given.
+        """
 
 
 @dataclass(frozen=True)

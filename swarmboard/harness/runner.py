@@ -12,6 +12,7 @@ from typing import Protocol
 
 from swarmboard.harness import options
 from swarmboard.harness.attempt import AnySolver, Attempt, Attempter
+from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Problem
 from swarmboard.harness.errors import Incomplete, Unanswered, say
@@ -167,7 +168,7 @@ def _run_backbone(works: Sequence[Work], cache: Store | None, command: Command) 
     about = f"{backbone.name}: {backbone.engine}" if backbone.open else "No model"
     say(f"{', '.join([about, *sorted(chosen)])}, {len(works)} run(s) to do.")
     models = {digest(model.identity): model for job in jobs for model in (job.backbone, *job.roles.values())}
-    for model in models.values():
+    for model in () if CLUSTER.get() else models.values():
         model.download()  # outside the loop, where Ctrl-C can stop it
     return (on_this_thread if command.watcher else to_completion)(_serve(models, works, cache, command))
 

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,12 +13,14 @@ from pydantic import TypeAdapter
 
 from swarmboard.harness import options
 from swarmboard.harness.attempt import Attempt, Attempter
+from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.contracts import Problem, Solver, System, Trained, Trial
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.models.workshop import Workshop
 from swarmboard.harness.progress import Stage, Tally
 from swarmboard.harness.runs import Cost, TrainingRecord
 
@@ -60,6 +63,11 @@ class MeteredTraining:
             return await self._attempter.consult(work, problem, meter)
         finally:
             self._charge(meter)
+
+    async def offload(self, job: Callable[[Workshop], T], *, beside_engine: bool = False) -> T:
+        if cluster := CLUSTER.get():
+            return await cluster.train(job, self, beside_engine=beside_engine)
+        return await self.workbench.run(partial(job, self))
 
     async def _trial(self, solver: Solver, problem: Problem) -> Trial:
         attempt = await self._attempt(solver, problem, self.seed)

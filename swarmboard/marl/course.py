@@ -16,6 +16,7 @@ from swarmboard.embodied.missions import Mission, missions_of
 from swarmboard.embodied.records import WAIT
 from swarmboard.harness.contracts import Training
 from swarmboard.harness.files import write_atomically
+from swarmboard.harness.models.workshop import Workshop
 from swarmboard.marl.arena import Practice
 from swarmboard.marl.learner import Learner
 from swarmboard.marl.rewards import HAND_WRITTEN, Reward
@@ -45,19 +46,18 @@ def lessons(missions: Sequence[Mission], bank: Sequence[Plan] | None = None) -> 
 class Course:
     """Its methods are for the workbench's thread."""
 
-    def __init__(self, training: Training, steps: int) -> None:
-        self._training, self._steps = training, steps
+    def __init__(self, workshop: Workshop, steps: int) -> None:
+        self._workshop, self._steps = workshop, steps
         self.learned = Learned()
-        self._report("waiting")
 
     def learner(self, make: MakeLearner, stream: int = 0) -> Learner:
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._training.seed)
-            return make(np.random.default_rng([self._training.seed, stream]))
+            torch.manual_seed(self._workshop.seed)
+            return make(np.random.default_rng([self._workshop.seed, stream]))
 
     def update(self, learner: Learner, collector: Collector, stage: str) -> None:
         """Schedules go by all steps so far, so they are the same with and without meta-training."""
-        self._training.workbench.stop_if_closing()
+        self._workshop.workbench.stop_if_closing()
         began, left = time.thread_time(), self._left()
         collector.strictness = learner.budget.strictness(self.learned.steps)
         steps = learner.update(collector, self.learned.steps / self._steps)
@@ -65,7 +65,7 @@ class Course:
         self.learned.steps += steps
         self.learned.seconds = round(self.learned.seconds + seconds, 3)
         if self._left() < left:
-            self._training.step_done(seconds / steps * STEPS_TO_REPORT)
+            self._workshop.step_done(seconds / steps * STEPS_TO_REPORT)
             self._report(stage)
 
     def finish(self, learner: Learner, reward: Reward, train: Lessons, dev: Lessons) -> Learned:
@@ -77,26 +77,34 @@ class Course:
             if not learned.curve or learned.steps > learned.curve[-1].steps:
                 learned.curve.append(examine(learner, dev, learned.steps))
         weights = save(learner.team.state_dict(), {"temperature": str(learner.temperature)})
-        write_atomically(self._training.weights / WEIGHTS, weights)
+        write_atomically(self._workshop.weights / WEIGHTS, weights)
         return learned.model_copy(update={"reward": list(reward.terms)})
 
     def _left(self) -> int:
         return max(ceil((self._steps - self.learned.steps) / STEPS_TO_REPORT), 0)
 
     def _report(self, stage: str) -> None:
-        self._training.report(f"seed {self._training.seed}, {self.learned.steps:,} steps, {stage}", steps=self._left())
+        self._workshop.report(f"seed {self._workshop.seed}, {self.learned.steps:,} steps, {stage}", steps=self._left())
+
+
+async def take_course(training: Training, steps: int, learn: Callable[[Course], Learned]) -> Learned:
+    """`learn` may run on another machine."""
+
+    def job(workshop: Workshop) -> Learned:
+        with one_thread():
+            return learn(Course(workshop, steps))
+
+    training.report(f"seed {training.seed}, waiting", steps=ceil(steps / STEPS_TO_REPORT))
+    return await training.offload(job)
 
 
 async def on_oracle_plans(training: Training, steps: int, make: MakeLearner) -> Learned:
     """A baseline's training: the task's own scene, the oracle's plans and the hand-written reward."""
-    course = Course(training, steps)
-
-    def job() -> Learned:
-        train, dev = (lessons(missions_of(split)) for split in (training.train, training.dev))
-        with one_thread():
-            return course.finish(course.learner(make), HAND_WRITTEN, train, dev)
-
-    return await training.workbench.run(job)
+    splits = missions_of(training.train), missions_of(training.dev)
+    train, dev = await training.workbench.run(lambda: list(map(lessons, splits)))
+    return await take_course(
+        training, steps, lambda course: course.finish(course.learner(make), HAND_WRITTEN, train, dev)
+    )
 
 
 def examine(learner: Learner, dev: Lessons, steps: int) -> Point:

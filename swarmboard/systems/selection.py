@@ -1,6 +1,5 @@
 """The graph selector as a system sees it. The torch side, in `selector_network.py`, is imported only when it runs."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from pydantic import PositiveFloat, PositiveInt
 from swarmboard.harness.contracts import Training, TunedModel
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.models.workshop import Portable, Workshop
 
 
 @dataclass(frozen=True)
@@ -58,29 +58,25 @@ async def fit_selector(
     training: Training, tuning: Tuning, graphs: Sequence[str], train: Sequence[Example], dev: Sequence[Example]
 ) -> Selector:
     training.report("selector", steps=tuning.epochs * len(train))
-    loop = asyncio.get_running_loop()
 
-    def on_step(seconds: float) -> None:
-        loop.call_soon_threadsafe(training.step_done, seconds)
-
-    def job() -> Selector:
+    def job(workshop: Workshop) -> Selector:
         from swarmboard.systems.selector_training import train_selector
 
-        return train_selector(training.workbench, tuning, graphs, train, dev, training.seed, training.weights, on_step)
+        return train_selector(workshop, tuning, graphs, train, dev)
 
-    return await training.workbench.run(job)
+    return await training.offload(job, beside_engine=True)
 
 
 async def selector_scores(
-    model: Model, tuning: Tuning, selector: Selector, folder: Path, question: str, graphs: Sequence[str]
+    model: Model, tuning: Tuning, selector: Selector, weights: Path, question: str, graphs: Sequence[str]
 ) -> list[float]:
     """Each graph's score before the sigmoid, which would saturate."""
 
-    def prepare(workbench: Workbench) -> Callable[[], list[float]]:
+    def prepare(workbench: Workbench, folder: Path) -> Callable[[], list[float]]:
         from swarmboard.systems.selector_network import resident_network
 
         network = resident_network(workbench, tuning)
         network.use(folder, selector.checksum)
         return partial(network.score, question, graphs)
 
-    return list(await model.compute((selector.checksum, question, graphs), prepare))
+    return list(await model.compute((selector.checksum, question, graphs), Portable(prepare, weights)))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save
 
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.hashing import derive_seed
-from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.models.workshop import Workshop
 from swarmboard.systems.ranking import ranking_loss
 from swarmboard.systems.selection import Epoch, Example, Selector, Tuning
 from swarmboard.systems.selector_network import WEIGHTS_FILE, Network, resident_network
@@ -24,15 +24,9 @@ State = dict[str, torch.Tensor]
 
 
 def train_selector(
-    workbench: Workbench,
-    tuning: Tuning,
-    graphs: Sequence[str],
-    train: Sequence[Example],
-    dev: Sequence[Example],
-    seed: int,
-    folder: Path,
-    on_step: Callable[[float], object],
+    workshop: Workshop, tuning: Tuning, graphs: Sequence[str], train: Sequence[Example], dev: Sequence[Example]
 ) -> Selector:
+    workbench, seed, folder = workshop.workbench, workshop.seed, workshop.weights
     network = resident_network(workbench, tuning)
     network.load(best := network.initial(seed))
     optimiser = torch.optim.AdamW(network.trainable.values(), lr=tuning.selector_lr)
@@ -55,7 +49,7 @@ def train_selector(
             optimiser.step()
             optimiser.zero_grad()
             train_losses.append(step_loss.item())
-            on_step(time.monotonic() - began)
+            workshop.step_done(time.monotonic() - began)
         for example in dev:
             workbench.stop_if_closing()
             # Where the graphs tie, neither the loss nor the score depends on the selector.

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.config import ModelSettings, Settings
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.loop import to_completion
@@ -20,6 +21,9 @@ from swarmboard.harness.models.server import ServerEngine
 from swarmboard.harness.models.weights import Weights, locate
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.runs import NO_BACKBONE, SCRIPTED
+
+if TYPE_CHECKING:
+    from swarmboard.harness.cluster.placing import Cluster
 
 SMALL_MODEL = "smollm2-135m"
 """Fine-tuned in place of a backbone that is remote or too large to hold twice."""
@@ -55,23 +59,43 @@ def resolve(names: Sequence[str | ScriptedModel], settings: Settings, to_tune: S
     has the machine, and the others run beside it on the embedded engine.
     """
     local = [name for name in names if isinstance(name, str) and not settings.about(name).base_url]
-    guests = {name: _guest(settings.about(name), settings) for name in local[1:]}
-    beside = sum(hardware.detect().to_serve(each.weights.parameters) for each in guests.values() if each.weights)
     if not local and (settings.engine != "auto" or settings.engine_arg):
         raise BadInput(f"--engine and --engine-arg are for models that we run, but {names[0]} is on a server.")
+    place = partial(_on_cluster, cluster) if (cluster := CLUSTER.get()) else _on_this_machine
+    held = place(local, settings, to_tune if names[0] in local else ()) if local else {}
 
     def one(name: str | ScriptedModel, to_tune: Sequence[str]) -> Backbone:
         if isinstance(name, ScriptedModel):
             return _scripted(name, settings, to_tune)
-        about = settings.about(name)
-        found = (
-            _served(about, settings, to_tune)
-            if about.base_url
-            else guests.get(name) or _local(about, settings, to_tune, beside)
-        )
-        return replace(found, name=name)
+        return replace(held.get(name) or _served(settings.about(name), settings, to_tune), name=name)
 
     return [one(names[0], to_tune), *(one(name, ()) for name in names[1:])]
+
+
+def _on_this_machine(names: Sequence[str], settings: Settings, to_tune: Sequence[str]) -> dict[str, Backbone]:
+    guests = {name: _guest(settings.about(name), settings) for name in names[1:]}
+    beside = sum(hardware.detect().to_serve(each.weights.parameters) for each in guests.values() if each.weights)
+    return {names[0]: _local(settings.about(names[0]), settings, to_tune, beside), **guests}
+
+
+def _on_cluster(
+    cluster: "Cluster", names: Sequence[str], settings: Settings, to_tune: Sequence[str]
+) -> dict[str, Backbone]:
+    """Every node lays the models out as if the command ran there, and fetches their weights itself."""
+    picklable = settings.model_copy(update={"system": [], "task": [], "backbone": [], "model": {}, "set": {}})
+    lay_out = partial(_on_this_machine, names, picklable, to_tune)
+
+    def replicated(name: str, planned: Backbone) -> Backbone:
+        def open_on_node(workbench: Workbench) -> Engine:
+            own = lay_out()[name]
+            if own.identity != planned.identity or not own.open:
+                raise BadInput(f"The Ray nodes would run different models: {own.identity} and {planned.identity}.")
+            return own.open(workbench)
+
+        concurrency = settings.concurrency or planned.concurrency * len(cluster.hosts)
+        return replace(planned, open=lambda _: cluster.engine(open_on_node), concurrency=concurrency)
+
+    return {name: replicated(name, planned) for name, planned in cluster.call(lay_out).items()}
 
 
 def no_backbone(to_tune: Sequence[str]) -> Backbone:
@@ -132,7 +156,10 @@ def _served(about: ModelSettings, settings: Settings, to_tune: Sequence[str]) ->
 
 
 def _beside_a_server(to_tune: Sequence[str]) -> dict[str, tuple[str, Weights]]:
-    return {asked: _to_tune(SMALL_MODEL if asked == "auto" else asked) for asked in to_tune}
+    def choose() -> dict[str, tuple[str, Weights]]:
+        return {asked: _to_tune(SMALL_MODEL if asked == "auto" else asked) for asked in to_tune}
+
+    return cluster.call(choose) if to_tune and (cluster := CLUSTER.get()) else choose()
 
 
 def _guest(about: ModelSettings, settings: Settings) -> Backbone:

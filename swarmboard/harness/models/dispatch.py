@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.models.gate import Gate
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Engine, Request
 from swarmboard.harness.models.store import Store
 from swarmboard.harness.models.tape import Tape, tape_key
 from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.models.workshop import Portable
 
 T = TypeVar("T")
 
@@ -84,4 +86,6 @@ class Channel:
         return completion
 
     async def run(self, job: Callable[[Workbench], T]) -> T:
+        if isinstance(job, Portable) and (cluster := CLUSTER.get()):
+            return await cluster.compute(cast(Portable[T], job))
         return await self.workbench.run(partial(job, self.workbench))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from types import GeneratorType
 from typing import Any, Protocol, TypeVar
 
@@ -18,6 +19,7 @@ from swarmboard.harness.models.meter import BRANCH_CLOCK, Branch, Call, Meter
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Message, Request
 from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.models.workshop import Portable
 
 T = TypeVar("T")
 Prompt = str | Sequence[Message]
@@ -121,24 +123,18 @@ class Model:
 
         With the key None nothing is taped, and the value may be of any type.
         `prepare` loads what is needed and returns the function whose time counts towards the item's latency.
+        If it is `Portable` and there is a key, it may run on a cluster.
         """
-
-        def timed(workbench: Workbench) -> tuple[Any, float]:
-            work = prepare(workbench)
-            began = time.perf_counter()
-            return work(), round(time.perf_counter() - began, 4)
-
-        def for_tape(workbench: Workbench) -> Completion:
-            value, seconds = timed(workbench)
-            return Completion(json.dumps(value), seconds=seconds)
-
         with witnessed():
             if key is None:
                 asked = time.monotonic()
-                value, seconds = await self._channel.run(timed)
+                value, seconds = await self._channel.run(partial(_timed, prepare))
                 self._meter.queued_seconds += time.monotonic() - asked
             else:
-                completion = await self._channel.compute(digest("compute", key), for_tape)
+                job: Callable[[Workbench], Completion] = partial(_for_tape, prepare)
+                if isinstance(prepare, Portable):
+                    job = Portable(partial(_for_tape, prepare.work), prepare.folder)
+                completion = await self._channel.compute(digest("compute", key), job)
                 value, seconds = json.loads(completion.text), completion.seconds
         self._meter.now().computed(seconds)
         return value
@@ -150,6 +146,17 @@ class Model:
         draw = digest(path, vars(request))
         meter.draws[draw] += 1
         return replace(request, seed=derive_seed(meter.seed, meter.task, meter.item, draw, meter.draws[draw]))
+
+
+def _timed(prepare: Callable[..., Callable[[], Any]], *arguments: object) -> tuple[Any, float]:
+    work = prepare(*arguments)
+    began = time.perf_counter()
+    return work(), round(time.perf_counter() - began, 4)
+
+
+def _for_tape(prepare: Callable[..., Callable[[], Any]], *arguments: object) -> Completion:
+    value, seconds = _timed(prepare, *arguments)
+    return Completion(json.dumps(value), seconds=seconds)
 
 
 def _as_messages(prompt: Prompt) -> list[dict[str, str]]:

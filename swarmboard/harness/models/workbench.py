@@ -3,8 +3,9 @@
 import asyncio
 import re
 import threading
-from collections.abc import Callable, Hashable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 from swarmboard.harness.errors import Incomplete
@@ -12,6 +13,16 @@ from swarmboard.harness.errors import Incomplete
 T = TypeVar("T")
 DEVICE_FAULT = re.compile(r"out of memory|can't allocate memory|^CUDA error(?!: device-side assert)")
 """torch's words for what is the machine's doing, and so must not count against a system."""
+
+
+@contextmanager
+def device_faults() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if isinstance(error, MemoryError) or DEVICE_FAULT.search(str(error)):
+            raise Incomplete(f"A local model failed on this machine: {error!r:.300}.") from error
+        raise
 
 
 class Workbench:
@@ -23,12 +34,11 @@ class Workbench:
         self._resident: dict[Hashable, Any] = {}
 
     async def run(self, job: Callable[[], T]) -> T:
-        try:
-            return await asyncio.wrap_future(self._thread.submit(job))
-        except (RuntimeError, MemoryError) as error:
-            if isinstance(error, MemoryError) or DEVICE_FAULT.search(str(error)):
-                raise Incomplete(f"A local model failed on this machine: {error!r:.300}.") from error
-            raise
+        with device_faults():
+            return await asyncio.wrap_future(self.submit(job))
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        return self._thread.submit(job)
 
     def resident(self, key: Hashable, load: Callable[[], T]) -> T:
         """For jobs: what `load` returns, kept until a job asks for something else."""

@@ -32,7 +32,7 @@ class NoReport(Incomplete):
     """The supervisor ended without a verdict."""
 
     def __init__(self, code: int, output: str) -> None:
-        super().__init__(code, output)  # so that it can be pickled
+        self.args = code, output  # so that it can be pickled
         self.killed = not 0 <= code < 128
         self.reason = output.strip().rpartition("\n")[2][-300:].rstrip(".") or "it gave no sign of life"
 

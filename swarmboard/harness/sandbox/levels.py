@@ -4,13 +4,16 @@ import errno
 import os
 import shutil
 import sys
+from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
+from typing import Protocol
 
 from swarmboard.harness.errors import BadInput, say
 from swarmboard.harness.sandbox import bubblewrap
 from swarmboard.harness.sandbox.cell import NoReport
-from swarmboard.harness.sandbox.launch import launch
+from swarmboard.harness.sandbox.launch import Errors, launch
 
 UNISOLATED = ("can reach your files", "can use the network", "can inspect and signal your processes")
 UNSIZED = "no scratch size limit"
@@ -42,6 +45,25 @@ class Level:
         return f"{name} ({'; '.join(self.gaps)})" if self.gaps else name
 
 
+class Elsewhere(Protocol):
+    """Other machines that run the programs."""
+
+    workers: int
+
+    @property
+    def level(self) -> Level: ...
+
+    def execute(self, steps: Sequence[str], seconds: float) -> Errors: ...
+
+
+ELSEWHERE: ContextVar[Elsewhere | None] = ContextVar("elsewhere", default=None)
+
+
+def in_force() -> Level:
+    """Wherever this command's programs run."""
+    return elsewhere.level if (elsewhere := ELSEWHERE.get()) else level()
+
+
 @cache
 def level() -> Level:
     """Found by running an empty program."""
@@ -63,14 +85,14 @@ def level() -> Level:
 
 
 def require() -> None:
-    if (found := level()).gaps:
+    if (found := in_force()).gaps:
         raise BadInput(f"--require-sandbox cannot be met. {_explain(found)}")
 
 
 @cache
 def warn() -> None:
     """Once for each process."""
-    if (found := level()).gaps:
+    if (found := in_force()).gaps:
         say(f"Warning: {_explain(found)}")
 
 

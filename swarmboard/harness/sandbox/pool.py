@@ -4,12 +4,12 @@ import asyncio
 import os
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from swarmboard.harness.errors import Incomplete, witnessed
 from swarmboard.harness.sandbox.launch import Errors, launch
-from swarmboard.harness.sandbox.levels import level, warn
+from swarmboard.harness.sandbox.levels import ELSEWHERE, level, warn
 
 REMEMBERED = 4096
 Steps = tuple[str, ...]
@@ -34,7 +34,7 @@ class Sandbox:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._lock = threading.Lock()
-        self._spare_threads = min(cores(), 32)
+        self._most_threads, self._threads = min(cores(), 32), 0
         self._queue: deque[Steps] = deque()
         self._waiting: dict[Steps, list[Future[Errors]]] = {}
         self._verdicts: OrderedDict[Steps, Errors] = OrderedDict()
@@ -51,22 +51,24 @@ class Sandbox:
                 self._verdicts.move_to_end(steps)
                 future.set_result(self._verdicts[steps])
                 return future
-            if self._spare_threads:
+            elsewhere = ELSEWHERE.get()
+            if self._threads < (elsewhere.workers if elsewhere else self._most_threads):
+                run = elsewhere.execute if elsewhere else execute
                 # A daemon, so that an exit waits for no program. Its supervisor then ends it.
                 try:
-                    threading.Thread(target=self._work, name="sandbox", daemon=True).start()
+                    threading.Thread(target=self._work, args=[run], name="sandbox", daemon=True).start()
                 except RuntimeError as error:
                     raise Incomplete(f"The sandbox could not start: {error}.") from error
-                self._spare_threads -= 1
+                self._threads += 1
             if steps not in self._waiting:
                 self._queue.append(steps)
             self._waiting.setdefault(steps, []).append(future)
         return future
 
-    def _work(self) -> None:
+    def _work(self, run: Callable[[Steps, float], Errors]) -> None:
         while (steps := self._next()) is not None:
             try:
-                self._finish(steps, execute(steps, self._seconds))
+                self._finish(steps, run(steps, self._seconds))
             except Exception as failure:
                 self._finish(steps, failure)
 
@@ -78,7 +80,7 @@ class Sandbox:
                 if not all(future.cancelled() for future in self._waiting[steps]):
                     return steps
                 del self._waiting[steps]
-            self._spare_threads += 1
+            self._threads -= 1
             return None
 
     def _finish(self, steps: Steps, outcome: Errors | Exception) -> None:

@@ -15,7 +15,7 @@ from swarmboard.harness.contracts import System, Trained, Training
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.handle import Model
 from swarmboard.marl.acting import load_player
-from swarmboard.marl.course import Course, lessons, one_thread
+from swarmboard.marl.course import Course, lessons, take_course
 from swarmboard.marl.learner import Learner
 from swarmboard.marl.ppo import Ppo
 from swarmboard.marl.rewards import HAND_WRITTEN, PLAIN
@@ -69,15 +69,14 @@ async def fit(
         team = _team(graph)()
         return Ppo(team, budget, random, clipping) if updates == "ppo" else ReplayLearner(team, budget, random)
 
-    def learn() -> Learned:
-        recipe = training.seed, _team(graph).__name__, updates, budget, clipping
-        practice = [lessons(*each) for each in planned]
-        with one_thread():
-            learner = meta_trained(course, make, practice, signal, meta, recipe) if practice else course.learner(make)
-            return course.finish(learner, signal, lessons(train, own_plans), lessons(dev, own_plans))
+    def learn(course: Course) -> Learned:
+        learner = meta_trained(course, make, practice, signal, meta, recipe) if practice else course.learner(make)
+        return course.finish(learner, signal, own, held_out)
 
-    course = Course(training, budget.steps)
-    learned = await training.workbench.run(learn)
+    recipe = training.seed, _team(graph).__name__, updates, budget, clipping
+    parts = (train, own_plans), (dev, own_plans), *planned
+    own, held_out, *practice = await training.workbench.run(lambda: [lessons(*each) for each in parts])
+    learned = await take_course(training, budget.steps, learn)
     banked = zip((train, *scenes), (own_plans, *banks), strict=True)
     learned.plans = {scene[0].chore.room.scene: len(made) for scene, made in banked if made is not None}
     return learned
