@@ -22,7 +22,7 @@ RATE = 'Do not solve it yourself. How likely is this attempt to be right? Reply 
 MERGE = "Combine these attempts into one solution: keep what they get right, and mend what they get wrong."
 REFINE = "Look for mistakes in this attempt, and write a better solution."
 RATING = re.compile(
-    r"(?:score|rating)(?: is| of)?[\s:=*\"]{0,9}(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?(?:/|out of) ?10\b", re.I
+    r"(?:score|rating)(?: is| of)?[\s:=*\"]{0,9}(\d+(?:\.\d+)?)|(?<!\d)(\d+(?:\.\d+)?) ?(?:/|out of) ?10\b", re.I
 )
 
 

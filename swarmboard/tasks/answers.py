@@ -2,12 +2,15 @@
 
 import re
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Iterator
 
 from swarmboard.harness.contracts import Problem
 
 LONGEST_ANSWER = 600
 """Characters read after each statement, which keeps parsing linear in the reply's length."""
+MOST_STATEMENTS = 200
+"""Read from the end. A model in a loop writes thousands, and they are all alike."""
 
 STATEMENT = re.compile(
     r"\b(?:answer(?: to (?:this|the|your) (?:question|problem))?|(?:correct|best|right) (?:option|choice))"
@@ -44,11 +47,17 @@ class QuestionProblem(Problem):
 
 def statements(reply: str) -> Iterator[list[str]]:
     """The lines after each "the answer is" or the like, and what each `\\boxed{}` holds; the last first."""
-    for match in reversed(list(STATEMENT.finditer(reply))):
+    for match in openings(reply):
+        text = reply[match.end() : match.end() + LONGEST_ANSWER]
+        if lines := lines_of(_inside_braces(text) if match["boxed"] else text):
+            yield [ADVERBS.sub("", lines[0]), *lines[1:]]
+
+
+def openings(reply: str) -> Iterator[re.Match[str]]:
+    """The words that open each statement; the last first."""
+    for match in reversed(deque(STATEMENT.finditer(reply), MOST_STATEMENTS)):
         if not LEAD_IN.search(reply[max(match.start() - 40, 0) : match.end()]):
-            text = reply[match.end() : match.end() + LONGEST_ANSWER]
-            if lines := lines_of(_inside_braces(text) if match["boxed"] else text):
-                yield [ADVERBS.sub("", lines[0]), *lines[1:]]
+            yield match
 
 
 def lines_of(reply: str) -> list[str]:

@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass
 
 from swarmboard.harness.search import State
-from swarmboard.tasks.answers import ADVERBS, LEAD_IN, STATEMENT, QuestionProblem
+from swarmboard.tasks.answers import ADVERBS, QuestionProblem, openings
 from swarmboard.tasks.equality import canonical, number_and_unit, undressed
 
 FORM = "the answer alone, on one line"
 SHORT_LINE_WORDS = 5
+LONGEST_LINE = 10_000
+"""Normalising a run of accents takes quadratic time."""
 
 FENCE = r"(?:```\w*|\$\$|\\[\[\]])"
 # Past the end of "**Answer:**" and the opening of a block
@@ -27,7 +29,7 @@ class Question(QuestionProblem):
 
     def answer(self, reply: str) -> str | None:
         text = stated(reply) or unstated(reply)
-        return (self.spelling(text) or None) if text else None
+        return (self.spelling(text) or None) if text and len(text) <= LONGEST_LINE else None
 
     def spelling(self, text: str) -> str:
         """Without a unit that the question names itself, so that "42 apples" and "42" are one vote."""
@@ -48,13 +50,11 @@ class Verbatim(Question):
 
 
 def stated(reply: str) -> str | None:
-    """The line after the last statement. Unlike `answers.statements`, it keeps symbols and has no length limit."""
-    for match in reversed(list(STATEMENT.finditer(reply))):
+    """The line after the last statement. Unlike `answers.statements`, it keeps symbols and cuts nothing."""
+    for match in openings(reply):
         opening = match[0].rstrip("*_ ")
         start, in_prose = match.start() + len(opening), opening[-1].isalpha()
-        if LEAD_IN.search(reply[max(match.start() - 40, 0) : match.end()]) or reply.startswith(ECHO, start):
-            continue
-        if in_prose and REMARK.match(reply, start):
+        if reply.startswith(ECHO, start) or (in_prose and REMARK.match(reply, start)):
             continue
         if (found := (BOX if match["boxed"] else NEXT_LINE).match(reply, start)) and found[1].strip():
             return ADVERBS.sub("", found[1]) if in_prose else found[1]

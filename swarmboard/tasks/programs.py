@@ -8,7 +8,8 @@ import warnings
 from contextlib import suppress
 from itertools import takewhile
 
-LONGEST_PROGRAM = 100_000
+LONGEST_PROGRAM, DEEPEST_PROGRAM = 100_000, 150
+LONG_NUMBER = re.compile(r"\b0[xob]\w{3000}", re.IGNORECASE)
 FENCE = re.compile(r"^[ \t]*```[^`\n]*$|```[ \t]*(?:python3?|py)\b|```[ \t]*\r?$", re.MULTILINE | re.I)
 CODE_START = re.compile(r"^(?:def |class |import \w|from [\w.]+ import |@\w)", re.MULTILINE)
 TOP_LEVEL = re.compile(r"[^\s#)\]}]")
@@ -17,8 +18,14 @@ MOST_CUTS = 5
 
 
 def parse(code: str) -> ast.Module | None:
+    """None also for a tree that `ast.dump` could not print, for its depth or for a number in it."""
+    if len(code) > LONGEST_PROGRAM or LONG_NUMBER.search(code):
+        return None
     with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.parse(code) if len(code) <= LONGEST_PROGRAM else None
+        level: list[ast.AST] = [tree := ast.parse(code)]
+        for _ in range(DEEPEST_PROGRAM):
+            if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+                return tree
     return None
 
 
@@ -37,10 +44,11 @@ def extract(reply: str, stub: str, name: str) -> str | None:
         if _defines(programs[index], name):
             helpers = [code for code in programs[:index] if _only_helpers(code, name)]
             later = [code for code in programs[index + 1 :] if _only_helpers(code, name)]
-            return "\n\n".join([*helpers, _without_usage(programs[index], name), *later])
+            whole = "\n\n".join([*helpers, _without_usage(programs[index], name), *later])
+            return whole if len(whole) <= LONGEST_PROGRAM else None
     for block in reversed(blocks):
         body = _trim(block if block[:1] in (" ", "\t") else textwrap.indent(block, "    "), before=stub)
-        if re.search(r"^[ \t]+.*\b(?:return|yield)\b", body, re.MULTILINE) and not _redefines(body, name):
+        if re.search(r"^[ \t].*\b(?:return|yield)\b", body, re.MULTILINE) and not _redefines(body, name):
             return body
     return None
 
