@@ -9,10 +9,11 @@ from swarmboard.embodied.episodes import read_stages
 from swarmboard.embodied.parity import compare
 from swarmboard.harness.config import Settings
 from swarmboard.harness.entries import load_task, select
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput, placed, unknown
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.loop import to_completion
 from swarmboard.harness.registry import built_in_tasks
+from swarmboard.harness.runs import MANIFEST
 from swarmboard.harness.suites import configure
 from swarmboard.report.lookup import named_run
 from swarmboard.tasks.thor.task import ThorTask
@@ -26,7 +27,10 @@ def show(name: str, item: str | None, seed: int, tick: int | None, out: Path) ->
         raise BadInput(f"--out {out}: {unknown('file type', kind, KINDS)}")
     run = named_run(name, "an embodied task", lambda manifest: manifest.task in built_in_tasks({"embodied"}), "shown")
     manifest = run.manifest
-    [task] = _tasks(configure(None, {"task": manifest.task, "set": manifest.task_options | {"backend": "grid"}}))
+    # Nothing that the folder says, under whatever spelling, may start Unity or a sweep.
+    options = {name: [value] for name, value in manifest.task_options.items() if "backend" not in name.lower()}
+    with placed(run.folder / MANIFEST):
+        [task] = _tasks(configure(None, {"task": manifest.task, "set": options}))
     mission = task.missions[task.find(item or manifest.scope.items[0])]
     record = next((each for each in run.records() if (each.item, each.seed) == (mission.id, seed)), None)
     if not (record and record.answer):

@@ -166,7 +166,7 @@ def test_score_keeps_the_order_and_skips_reasoning():
     [
         ("nonsense", "one JSON object"),
         ('{"item": "HumanEval/0"}', "'output' is missing"),
-        ('{"item": 999, "output": ""}', "no item 999"),
+        ('{"item": 999, "output": ""}', "no item '999'"),
     ],
 )
 def test_a_bad_reply_names_its_line(line, message):

@@ -1,43 +1,54 @@
 """What a command is asked to do, checked as one typed object."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+)
 
-from swarmboard.harness.errors import BadInput, unknown
-from swarmboard.harness.layouts import Layout, Wanted, spelt_alike
+from swarmboard.harness.errors import BadInput, cause, quoted, unknown
+from swarmboard.harness.layouts import Layout, Wanted
 from swarmboard.harness.models.presets import PRESETS, preset_for
 from swarmboard.harness.models.scripted import ScriptedModel
+from swarmboard.harness.runs import LARGEST, MOST_SEEDS
+from swarmboard.harness.spellings import alike, as_list, as_names, as_path, spelt_alike
 
 OUR_FIELDS = {"model", "messages", "n", "seed", "stop", "stream", "max_tokens", "max_completion_tokens"}
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+SAMPLING = {"temperature", "top_p", "top_k"}
 
 
 def _names(value: Any) -> list[Any]:
-    """One name or several, as a list or between commas."""
-    names: list[Any] = []
-    for entry in _listed(value):
-        names += filter(None, map(str.strip, str(entry).split(","))) if isinstance(entry, str | Path) else [entry]
-    if not names:  # as from an unset shell variable, which must not mean "all"
+    if not (names := as_names(value)):  # as from an unset shell variable, which must not mean "all"
         raise ValueError("it names nothing")
-    return [name for index, name in enumerate(names) if name not in names[:index]]
+    return names
 
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
 def _url(url: str) -> str:
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:  # `port` raises if it is none
         raise ValueError("it should look like http://localhost:8000/v1")
     return url.rstrip("/")
 
@@ -56,6 +67,9 @@ def _flat(table: Any) -> Any:
 
 
 def _request(fields: dict[str, Any]) -> dict[str, Any]:
+    # Any other field is the server's to spell.
+    fields = {alike(name) if alike(name) in {*OUR_FIELDS, *SAMPLING} else name: each for name, each in fields.items()}
+    json.dumps(fields, allow_nan=False)
     if taken := OUR_FIELDS & fields.keys():
         hint = "; use --max-tokens" if min(taken).startswith("max") else ""
         raise ValueError(f"the harness sets {min(taken)} itself{hint}")
@@ -73,14 +87,27 @@ def _model_name(name: Any) -> Any:
     return name.lower() if isinstance(name, str) and name.lower() in PRESETS else name
 
 
+def _once(tables: dict[str, Any]) -> dict[str, Any]:
+    if len(set(map(str.lower, tables))) < len(tables):
+        raise ValueError("it has two tables for one model, in different spellings")
+    return tables
+
+
+def _check_text(value: Any) -> None:
+    if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise ValueError("it holds a NUL, or bytes that are not UTF-8")
+    for part in value.items() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        _check_text(part)
+
+
 def _prices(value: Any) -> Any:
     """For input and for output; one number is both."""
-    prices = value.split(",") if isinstance(value, str) else _listed(value)
+    prices = value.split(",") if isinstance(value, str) else as_list(value)
     return prices * 2 if len(prices) == 1 else prices
 
 
 Names = BeforeValidator(_names)
-Count = Annotated[int, Field(gt=0)]
+Count = Annotated[int, Field(gt=0, le=LARGEST), BeforeValidator(_no_flag)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Prices = Annotated[tuple[Price, Price], BeforeValidator(_prices)]
@@ -116,12 +143,12 @@ class Settings(BaseModel):
     backbone: Annotated[list[ModelName], Names] = []
     model: Annotated[dict[str, ModelName], BeforeValidator(spelt_alike)] = {}
     """By role."""
-    models: dict[str, Annotated[ModelSettings, BeforeValidator(spelt_alike)]] = {}
+    models: Annotated[dict[str, Annotated[ModelSettings, BeforeValidator(spelt_alike)]], AfterValidator(_once)] = {}
     base_url: Urls = []
     model_tag: str | None = None
     engine: Annotated[Literal["auto", "vllm", "embedded"], BeforeValidator(_lower)] = "auto"
-    engine_arg: Annotated[list[str], BeforeValidator(_listed)] = []
-    seeds: Annotated[Count, Field(le=1000)] = 5
+    engine_arg: Annotated[list[str], BeforeValidator(as_list)] = []
+    seeds: Annotated[int, Field(gt=0, le=MOST_SEEDS), BeforeValidator(_no_flag)] = 5
     limit: Count | None = None
     split: Annotated[Literal["test", "dev", "full"], BeforeValidator(_lower)] = "test"
     concurrency: Count | None = None
@@ -131,9 +158,9 @@ class Settings(BaseModel):
     request: Annotated[dict[str, JsonValue], AfterValidator(_request)] = {}
     no_cache: bool = False
     require_sandbox: bool = False
-    out: Annotated[Path, AfterValidator(Path.expanduser)] = Path("results")
+    out: Annotated[Path, AfterValidator(as_path)] = Path("results")
     item: Annotated[str, BeforeValidator(str)] | None = None
-    seed: Annotated[int, Field(ge=0, lt=1000)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=MOST_SEEDS)] | None = None
     dry_run: bool = False
     equal_cost: bool = False
     board: Annotated[Layout, BeforeValidator(spelt_alike)] = Layout()
@@ -142,6 +169,18 @@ class Settings(BaseModel):
     price: Prices | None = None
     throughput: Positive | None = None
     _optional: frozenset[str] = frozenset()
+    _suite: Path | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_text(cls, value: Any) -> Any:
+        _check_text(value)
+        return value
+
+    @property
+    def origin(self) -> str:
+        """For errors that show only later, since a command may run several suites."""
+        return f"With {self._suite}" if self._suite else ""
 
     @property
     def optional(self) -> frozenset[str]:
@@ -179,7 +218,7 @@ def assignments(flag: str, texts: Iterable[str], *, as_json: bool = False) -> di
             raise BadInput(f"{flag} {text}: write it as NAME=VALUE.")
         try:
             values[name] = json.loads(value) if as_json else value
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             if value.startswith(("{", "[", '"')):
                 raise BadInput(f"{flag} {name}: the value is not valid JSON ({error}).") from error
             values[name] = value
@@ -188,19 +227,32 @@ def assignments(flag: str, texts: Iterable[str], *, as_json: bool = False) -> di
 
 def check(values: Mapping[str, Any], path: Path | None) -> Settings:
     try:
-        return Settings(**values)
+        settings = Settings.model_validate(values)
     except ValidationError as errors:
-        error = errors.errors()[0]
-        name = ".".join(part for part in error["loc"][:3] if isinstance(part, str))
-        if error["type"] == "extra_forbidden":
-            within: dict[str, type[BaseModel]] = {"": Settings, "board": Layout, "board.rows": Wanted}
-            known = within.get(
-                ".".join(part for part in error["loc"][:-1] if isinstance(part, str)), ModelSettings
-            ).model_fields
-            raise BadInput(f"{path or 'Arguments'}: {unknown('setting', str(error['loc'][-1]), known)}") from None
-        place = f"{path}: {name} =" if path else f"--{name.replace('_', '-')}"
-        value = "" if name.endswith("key_variable") else f" {error['input']!r}"  # it may be the key itself
-        raise BadInput(f"{place}{value}: {error['msg'].removeprefix('Value error, ')}.") from None
+        # A misspelt key is the cause of the one that is then missing.
+        raise _refusal(min(errors.errors(), key=lambda error: error["type"] == "missing"), path) from None
+    settings._suite = path
+    return settings
+
+
+def _refusal(error: Mapping[str, Any], path: Path | None) -> BadInput:
+    keys = [part for part in error["loc"][:4] if isinstance(part, str)]
+    row = f", row {error['loc'][2] + 1}" if error["loc"][:2] == ("board", "rows") and error["loc"][2:] else ""
+    if error["type"] == "extra_forbidden":
+        table = ".".join(keys[:-1])
+        within: dict[str, type[BaseModel]] = {"": Settings, "board": Layout, "board.rows": Wanted}
+        message = str(unknown("setting", keys[-1], within.get(table, ModelSettings).model_fields))
+        if table not in within and isinstance(error["input"], dict):
+            message = 'A name with a dot needs quotes, as in [models."qwen2.5-3b"].'
+        elif table and keys[-1] in Settings.model_fields:
+            message += " A suite's own settings stand above its first table."
+        return BadInput(f"{path or 'Arguments'}{f', [{table}]' if table else ''}{row}: {message}")
+    name = ".".join(keys[:3])
+    # A model's table may hold the key itself, in place of its variable's name.
+    hidden = name.endswith("key_variable") or name == "models" or error["type"] == "missing"
+    value = "" if hidden else f"{' =' if path else ''} {quoted(error['input'])}"
+    place = f"{path}: {name}{row}" if path else f"--{name.replace('_', '-')}"
+    return BadInput(f"{place}{value}: {cause(error)}")
 
 
 def sweeps(texts: Iterable[str]) -> dict[str, list[Any]]:
@@ -208,6 +260,6 @@ def sweeps(texts: Iterable[str]) -> dict[str, list[Any]]:
     values: dict[str, list[Any]] = {}
     for name, text in assignments("--set", texts).items():
         values[name] = [part.strip() for part in text.split(",")]
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             values[name] = json.loads(f"[{text}]") if text.startswith(("{", "[", '"')) else values[name]
     return values

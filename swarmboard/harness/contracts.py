@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
-from swarmboard.harness.errors import BadInput
+from swarmboard.harness.errors import BadInput, hint, quoted
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.runs import Track
@@ -90,7 +90,8 @@ class Task(ABC):
         for spelling in (text.lower(), f"test/{text.lower()}", text.removesuffix(".0")):
             if spelling in self._ids:
                 return self._ids[spelling]
-        raise BadInput(f"{self.name} has no item {item!r}. Its ids look like {next(iter(self.problems))!r}.")
+        guess, example = hint(text, self.problems), next(iter(self.problems))
+        raise BadInput(f"{self.name} has no item {quoted(item)}.{guess} Its ids look like {example!r}.")
 
     @cached_property
     def _ids(self) -> dict[str, str]:

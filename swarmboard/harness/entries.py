@@ -8,7 +8,7 @@ from typing import Any
 from swarmboard.harness import options
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import NO_MODEL, Fold, System, Task, TunedModel
-from swarmboard.harness.errors import BadInput, blamed_on, say, unknown
+from swarmboard.harness.errors import BadInput, blamed_on, hint, placed, say, unknown
 from swarmboard.harness.registry import SYSTEMS, TASKS, built_in_tasks, by_name, find_systems, find_tasks
 from swarmboard.harness.runs import NO_BACKBONE
 from swarmboard.harness.signatures import check_signatures, roles
@@ -93,6 +93,11 @@ def select(settings: Settings) -> Selection:
 
 
 def select_to_run(settings: Settings) -> Selection:
+    with placed(settings.origin):
+        return _select_to_run(settings)
+
+
+def _select_to_run(settings: Settings) -> Selection:
     if not settings.system:
         raise BadInput(f"Name a suite, or a --system: {', '.join(SYSTEMS)}, or a .py file.")
     if settings.seed is not None and settings.item is None:
@@ -106,7 +111,8 @@ def select_to_run(settings: Settings) -> Selection:
     named = {str(name).lower() for name in (*settings.backbone, *settings.model.values())}
     tables = set(map(str.lower, settings.models))
     if (unused := tables - named) and (plain := named - tables):  # as after a slip in a name
-        say(f"Warning: nothing uses [models.{min(unused)}], and {', '.join(sorted(plain))} has no table.")
+        guess = hint(table := min(unused), plain)
+        say(f"Warning: nothing uses [models.{table}], and {', '.join(sorted(plain))} has no table.{guess}")
     return selection
 
 

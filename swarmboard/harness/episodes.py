@@ -2,31 +2,32 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from statistics import fmean
 
-from pydantic import BaseModel, FiniteFloat, ValidationError
+from pydantic import BaseModel
 
-from swarmboard.harness.runs import Record, Run
+from swarmboard.harness.runs import Number, Record, Run
 
 CAUSES = ("collision", "interference", "timeout", "goals_unmet", "no_plan")
+LEARNERS = {"qmix", "mappo", "gcs", "lgc-marl", *(f"lgc-marl-{end}" for end in ("wo-critic", "wo-reward", "wo-graph"))}
+LEARNERS |= {"lgc-marl-replay"}
 
 
 class Point(BaseModel):
     """Of a learning curve, measured on dev starts."""
 
-    steps: FiniteFloat
-    success: FiniteFloat
-    fixed_return: FiniteFloat
+    steps: Number
+    success: Number
+    fixed_return: Number
 
 
 class Learning(BaseModel):
     """What reports read of a learner's artifact."""
 
     curve: list[Point]
-    steps: FiniteFloat
-    meta_steps: FiniteFloat = 0
-    seconds: FiniteFloat | None = None
+    steps: Number
+    meta_steps: Number = 0
+    seconds: Number | None = None
     failure: str | None = None
 
     @property
@@ -89,9 +90,8 @@ def learnings(run: Run) -> list[Learning]:
     """One for each seed and fold, unless the learner returns something else."""
     found = []
     for seed, fold in sorted({(record.seed, record.fold) for record in run.records()}):
-        if training := run.training(seed, fold):
-            with suppress(ValidationError):
-                found.append(Learning.model_validate(training.artifact))
+        if (training := run.training(seed, fold)) and (learning := run.artifact(training, Learning, LEARNERS)):
+            found.append(learning)
     return found
 
 

@@ -2,13 +2,16 @@
 
 import difflib
 import errno
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 HARNESS = Path(__file__).parent
+LONGEST_QUOTE = 200
 
 
 class Failure(Exception):
@@ -57,11 +60,40 @@ def blamed_on(place: str, kind: type[Failure] = SystemCrash) -> Iterator[None]:
         raise kind(f"{place}:\n{''.join(report.format()).rstrip()}") from error
 
 
+@contextmanager
+def placed(place: object) -> Iterator[None]:
+    """Puts the place, if there is one, before the message of bad input."""
+    try:
+        yield
+    except BadInput as error:
+        if not place:
+            raise
+        raise BadInput(f"{place}: {error}") from error
+
+
+def nearest(name: object, known: Iterable[str]) -> str | None:
+    spellings = {each.lower(): each for each in known}
+    return next((spellings[each] for each in difflib.get_close_matches(str(name).lower(), spellings, n=1)), None)
+
+
+def hint(name: object, known: Iterable[str]) -> str:
+    """A sentence to append, or nothing."""
+    return f" Did you mean {guess!r}?" if (guess := nearest(name, known)) else ""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1)
-    guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return BadInput(f"Unknown {kind} {name!r}.{guess} Known: {', '.join(names) or 'none'}.")
+    return BadInput(f"Unknown {kind} {quoted(name)}.{hint(name, names)} Known: {', '.join(names) or 'none'}.")
+
+
+def quoted(value: object) -> str:
+    return text if len(text := repr(value)) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}..."
+
+
+def cause(error: Mapping[str, Any]) -> str:
+    """What one of pydantic's errors says, with the nearest of the values that it allows."""
+    allowed = re.findall("'(.*?)'", error["ctx"]["expected"]) if error["type"] in ("literal_error", "enum") else ()
+    return f"{error['msg'].removeprefix('Value error, ')}.{hint(error['input'], allowed) if allowed else ''}"
 
 
 def say(message: str) -> None:

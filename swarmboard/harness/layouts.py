@@ -1,23 +1,13 @@
 """A suite's `[board]`: which rows a leaderboard shows, in what order, and under what names."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from swarmboard.harness.runs import Manifest
+from swarmboard.harness.spellings import as_list, as_names, spelt_alike
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
-
-
-def spelt_alike(table: Any) -> Any:
-    """Keys in lower case, and with underscores for hyphens."""
-    if not isinstance(table, Mapping):
-        return table
-    values = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
-    if len(values) < len(table):
-        raise ValueError("it gives one setting twice, in different spellings")
-    return values
 
 
 class Wanted(BaseModel):
@@ -34,13 +24,17 @@ class Wanted(BaseModel):
         return same and manifest.system.lower() == self.system
 
 
+def _row(value: Any) -> Any:
+    return {"system": value} if isinstance(value, str) else spelt_alike(value)
+
+
 class Layout(BaseModel):
     """Where a list is empty, there is all that was run."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    tasks: list[Name] = []
-    rows: list[Annotated[Wanted, BeforeValidator(spelt_alike)]] = []
+    tasks: Annotated[list[Name], BeforeValidator(as_names)] = []
+    rows: Annotated[list[Annotated[Wanted, BeforeValidator(_row)]], BeforeValidator(as_list)] = []
 
     def column(self, task: str) -> int:
         return self.tasks.index(task.lower()) if self.tasks else 0

@@ -5,13 +5,16 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import product
+from math import isfinite, prod
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 
-from swarmboard.harness.errors import BadInput, say, unknown
+from swarmboard.harness.errors import BadInput, cause, hint, say, unknown
 from swarmboard.harness.hashing import is_plain
 from swarmboard.harness.signatures import is_role
+
+MOST_POINTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,9 @@ def assign(
             if name not in owner.options:
                 raise BadInput(f"The variant {owner.name}: {unknown('option', name, owner.options)}")
             choices[owner.name][name] = _values(f"{owner.name}.{name}", [value], owner.options[name])
+    for swept, values in choices.items():
+        if (points := prod(map(len, values.values()))) > MOST_POINTS:
+            raise BadInput(f"--set sweeps {points:,} runs of {swept}, and the limit is {MOST_POINTS:,}.")
     return {
         owner: [dict(zip(options, point, strict=True)) for point in product(*options.values())]
         for owner, options in choices.items()
@@ -114,10 +120,13 @@ def _addressed(owners: Sequence[Owner], key: str, optional: bool) -> list[tuple[
     prefix, _, wanted = key.rpartition(".")
     candidates = [owner for owner in owners if prefix in ("", owner.name.lower())]
     having = [(owner, name) for owner in candidates for name in owner.options if name.lower() == wanted]
+    known = {name for owner in candidates for name in owner.options}
     if not candidates and not optional:
         raise BadInput(f"--set {key}: {unknown('system or task of this run', prefix, (o.name for o in owners))}")
     if not having and not (optional and not (prefix and candidates)):
-        raise BadInput(f"--set {key}: {unknown('option', wanted, {n for owner in candidates for n in owner.options})}")
+        raise BadInput(f"--set {key}: {unknown('option', wanted, known)}")
+    if not having and (guess := hint(wanted, known)):  # it may be for what a flag has left out, or a slip
+        say(f"Warning: nothing in this run takes the suite's option {key}.{guess}")
     if len({owner.kind for owner, _ in having}) > 1:
         raise BadInput(f"--set {key} is ambiguous. Write {' or '.join(f'{o.name}.{name}' for o, name in having)}.")
     return having
@@ -129,8 +138,10 @@ def _values(key: str, given: Any, option: Option) -> list[Any]:
 
     def one(value: Any) -> Any:
         word = str(value).lower()
-        with suppress(ValidationError):
-            return adapter.validate_python(None if word in ("none", "null") else value)
+        spellings = [None] if word in ("none", "null") else [value]
+        for spelling in [*spellings, value, word] if isinstance(value, str) else spellings:
+            with suppress(ValidationError):
+                return adapter.validate_python(spelling)
         return adapter.validate_python(None if word == "all" else value)
 
     readings = [list(given), [given]] if isinstance(given, list | tuple) else [[given]]
@@ -143,8 +154,10 @@ def _values(key: str, given: Any, option: Option) -> list[Any]:
         except ValidationError as error:
             failures.append(error.errors()[0])
         else:
+            if any(isinstance(value, float) and not isfinite(value) for value in values):
+                raise BadInput(f"--set {key}: a number must be finite, since run.json cannot hold another.")
             if values:
                 return [value for index, value in enumerate(values) if value not in values[:index]]
     if given in ([], ()):
         raise BadInput(f"--set {key}: give at least one value.")
-    raise BadInput(f"--set {key}={failures[0]['input']}: {failures[0]['msg']}.")
+    raise BadInput(f"--set {key}={failures[0]['input']}: {cause(failures[0])}")

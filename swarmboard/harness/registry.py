@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from swarmboard.harness.contracts import System, Task
 from swarmboard.harness.errors import BadInput, blamed_on, unknown
 from swarmboard.harness.runs import Track
+from swarmboard.harness.spellings import as_path, existing
 from swarmboard.harness.user_code import definitions
 
 T = TypeVar("T", System, type[Task])
@@ -90,7 +91,7 @@ def find_tasks(entry: Any) -> list[type[Task]]:
     if file := _python_file(entry):
         return _in_file(*file, "task", _is_task, "Decorate a function with @sb.task, or subclass sb.Task.")
     if Path(entry).suffix and entry.lower() not in installed("task"):
-        return [resolve_name(FROM_QUESTIONS)(Path(entry).expanduser())]
+        return [resolve_name(FROM_QUESTIONS)(as_path(entry))]
     return [_named("task", TASKS, entry, _is_task)]
 
 
@@ -119,7 +120,7 @@ def _python_file(entry: str) -> tuple[Path, str] | None:
     """`FILE.py` or `FILE.py:NAME`."""
     for path, name in ((entry, ""), entry.rpartition(":")[::2]):
         if path.lower().endswith(".py"):
-            return Path(path).expanduser(), name
+            return existing(path), name
     return None
 
 

@@ -2,19 +2,23 @@
 
 import asyncio
 import shutil
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from swarmboard.harness import options, registry
 from swarmboard.harness.attempt import Attempter, status_of
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import System, Task, Trained
 from swarmboard.harness.entries import entries, select, system_options
-from swarmboard.harness.errors import BadInput, blamed_on
+from swarmboard.harness.errors import BadInput, blamed_on, placed
 from swarmboard.harness.folder import RunFolder, open_folder
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.loop import to_completion, together
@@ -24,9 +28,9 @@ from swarmboard.harness.models.requests import Completion, Request
 from swarmboard.harness.models.tape import Tape, tape_key
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.plan import Job, replayed_job
-from swarmboard.harness.runs import CALLS, LOCAL, RECORDS, TAPE, TRACES, TRAINED, Record, Run
+from swarmboard.harness.runs import CALLS, LOCAL, MANIFEST, RECORDS, TAPE, TRACES, TRAINED, Record, Run, damaged
 from swarmboard.harness.signatures import unfilled
-from swarmboard.harness.traces import read_traces
+from swarmboard.harness.traces import read_tape, read_traces
 from swarmboard.harness.training import artifact_schema
 
 T = TypeVar("T")
@@ -70,10 +74,13 @@ class TapedLine:
 def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
     """A run folder only names code. What is not built in or installed must be among the `given` systems and tasks."""
     manifest = run.manifest
-    if manifest.task_options.get("backend") == "thor":
+    if str(manifest.task_options.get("backend")).lower() == "thor":
         raise BadInput(f"{run.folder} was played on Unity, and cannot be replayed without it.")
-    task: type[Task] = _code("task", manifest.task, given.task, registry.TASKS, registry.find_tasks)
-    system: System = _code("system", manifest.system, given.system, registry.SYSTEMS, registry.find_systems)
+    # Damage shows now, before an earlier replay is removed.
+    deque(chain(read_tape(run.folder / TAPE), read_traces(run, prompts=grade_only), run.trainings()), maxlen=0)
+    with placed(run.folder / MANIFEST):
+        task: type[Task] = _code("task", manifest.task, given.task, registry.TASKS, registry.find_tasks)
+        system: System = _code("system", manifest.system, given.system, registry.SYSTEMS, registry.find_systems)
     settable = (task, manifest.task_options, options.declared(task)), (system, manifest.options, system_options(system))
     # The defaults are today's too, but for those that only a training reads.
     learning = system_options(system).keys() - options.declared(system.solve).keys()
@@ -86,7 +93,10 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
     }
     chosen = {"system": [system], "task": [task], "set": values, "split": manifest.split, "seeds": manifest.scope.seeds}
     settings = given.model_copy(update=chosen)
-    [entry] = entries(settings, select(settings))
+    with placed(run.folder / MANIFEST):
+        if not manifest.track == system.track == task.track:
+            raise BadInput(f"{system.name} on {task.name} is no run of the {manifest.track} track.")
+        [entry] = entries(settings, select(settings))
     items = {record.item: record.fold for record in run.records()}
     if gone := items.keys() - entry.task.problems.keys():
         raise BadInput(f"{run.folder} has item {min(gone)!r}, which {task.name} has no longer.")
@@ -103,9 +113,11 @@ def replay(run: Run, job: Job, *, grade_only: bool) -> Replayed:
         shutil.rmtree(job.folder / TRAINED, ignore_errors=True)
         for name in (RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
             (job.folder / name).unlink(missing_ok=True)
-        for name in (TAPE, TRAINED, *[CALLS] * grade_only):
+        for name in (TAPE, *[CALLS] * grade_only):
             if (source := run.folder / name).exists():
-                (shutil.copytree if source.is_dir() else shutil.copyfile)(source, job.folder / name)
+                shutil.copyfile(source, job.folder / name)
+        for training in run.trainings():  # and nothing else that lies there, or that a link leads to
+            folder.add_training(training)
         changed = to_completion((_grade_again if grade_only else _solve_again)(run, job, folder))
     return Replayed(folder.run, dict(sorted(changed.items())))
 
@@ -147,7 +159,7 @@ async def _grade_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
     async def grade(record: Record) -> None:
         if (record.item, record.seed) not in traces and (record.calls and run.manifest.track == "text"):
             raise BadInput(f"{run.folder} lacks the reply to item {record.item}: its {CALLS} is missing.")
-        reply, endings = traces.get((record.item, record.seed), (record.answer or "", set()))
+        reply, endings = traces.get((record.item, record.seed), (str(record.answer or ""), set()))
         with blamed_on(f"The task {job.task.name} raised an exception in grading item {record.item}"):
             graded = await job.task.grade(record.item, reply)
         status = "error" if record.status == "error" else status_of(graded, endings)
@@ -171,8 +183,11 @@ async def _for_each(records: Sequence[Record], work: Callable[[Record], Any]) ->
 def _trained(run: Run, system: System, seed: int, fold: int) -> Trained[Any]:
     if not (training := run.training(seed, fold)):
         raise BadInput(f"{run.folder} lacks what was learned for seed {seed}, fold {fold}.")
-    with blamed_on(f"What {run.folder} has learned does not fit today's {system.name}", BadInput):
+    try:
         return Trained(artifact_schema(system).validate_python(training.artifact), run.weights(seed, fold))
+    except ValidationError as errors:
+        fault = damaged(run.trained(seed, fold), errors, "artifact")
+        raise BadInput(f"What was learned does not fit today's {system.name}. {fault}") from None
 
 
 def _code(kind: str, name: str, given: Sequence[Any], built_in: Mapping[str, str], find: Callable[[Any], Any]) -> Any:

@@ -1,17 +1,21 @@
 """The format of a run folder, and its reader. Reports are made from this alone."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic_core import from_json
 
-from swarmboard.harness.errors import BadInput
+from swarmboard.harness.errors import BadInput, cause
+from swarmboard.harness.files import read_text
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.journal import read_journal
+from swarmboard.harness.spellings import hint_at_path
 
 FORMAT_VERSION = 1
 MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", "tape.jsonl.gz"
@@ -20,17 +24,56 @@ SCRIPTED = "scripted"
 """The engine of a stand-in model."""
 NO_BACKBONE = "none"
 """The backbone and engine of a run that uses no model."""
+MOST_SEEDS, LARGEST, JSON_LIMIT_MB = 1000, 10**18, 256
+ROUNDING = 1e-9
 
+Count = Annotated[int, Field(ge=0, le=LARGEST)]
+Seed = Annotated[int, Field(ge=0, lt=MOST_SEEDS)]
+Fold = Annotated[int, Field(ge=-LARGEST, le=LARGEST)]
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False)]
+Score = Annotated[float, Field(ge=-ROUNDING, le=1 + ROUNDING, allow_inf_nan=False)]
 Track = Literal["text", "embodied"]
 Status = Literal["ok", "unparsed", "truncated", "overflow", "error"]
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
+def _distinct(items: list[str]) -> list[str]:
+    if len(set(items)) < len(items):
+        raise ValueError("an item occurs twice")
+    return items
+
+
+def _file_name(name: str) -> str:
+    if name in ("", "..") or Path(name).name != name or len(name.encode(errors="replace")) > 255:
+        raise ValueError("it should be a file's name, with no folder")
+    return name
+
+
+class _Decoding(BaseModel):
+    """What a manifest says of its requests."""
+
+    max_tokens: Count
+    max_tokens_forced: bool
+    context: Count | None
+    temperature_for_greedy: Number
+    reasoning: bool
+    fields: dict[str, Any]
+
+
+def _decoding(request: dict[str, Any]) -> dict[str, Any]:
+    _Decoding.model_validate(request, strict=True)
+    return request  # as it is, since fingerprints are made of it
+
+
+Decoding = Annotated[dict[str, Any], AfterValidator(_decoding)]
+
+
 class Scope(BaseModel):
     """What a run must have to be complete."""
 
-    seeds: int
-    items: list[str]
+    seeds: int = Field(gt=0, le=MOST_SEEDS)
+    items: Annotated[list[str], Field(min_length=1), AfterValidator(_distinct)]
 
     def covers(self, other: "Scope") -> bool:
         return self.seeds >= other.seeds and set(self.items) >= set(other.items)
@@ -40,11 +83,16 @@ class Role(BaseModel):
     name: str
     model: dict[str, Any]
     engine: str
-    request: dict[str, Any]
+    request: Decoding
 
 
-class Manifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+class _Versioned(BaseModel):
+    """All that every format has."""
+
+    format_version: int = Field(FORMAT_VERSION, gt=0)
+
+
+class Manifest(_Versioned):
     task: str
     system: str
     backbone: str
@@ -55,7 +103,7 @@ class Manifest(BaseModel):
     split: str
     options: dict[str, Any]
     task_options: dict[str, Any]
-    request: dict[str, Any]
+    request: Decoding
     changed: dict[str, Any]
     """The options and request settings that differ from their defaults."""
     model: dict[str, Any]
@@ -75,6 +123,14 @@ class Manifest(BaseModel):
     scope: Scope
     earlier_scopes: list[Scope] = []
     """Those that were finished before `scope` was asked for. Their results stand until a larger one is complete."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if "data" not in self.fingerprints:
+            raise ValueError("'fingerprints' lacks 'data'")
+        if missing := self.tuned_models.keys() - self.options.keys():
+            raise ValueError(f"'options' lacks {min(missing)!r}, which 'tuned_models' names")
+        return self
 
     @property
     def row(self) -> str:
@@ -97,37 +153,37 @@ class Manifest(BaseModel):
 
 
 class Cost(BaseModel):
-    calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+    calls: Count = 0
+    prompt_tokens: Count = 0
+    completion_tokens: Count = 0
 
 
 class Choice(BaseModel):
     """The scores of all that a selector chose from, best on dev first."""
 
-    picked: int
-    scores: list[float]
+    picked: Count
+    scores: list[Score] = Field(min_length=1)
 
 
 class Record(BaseModel):
     item: str
-    seed: int
+    seed: Seed
     status: Status
     answer: Any
-    score: float
-    calls: int
-    depth: int
-    prompt_tokens: int
-    completion_tokens: int
-    seconds: float
-    compute_seconds: float = 0
+    score: Score
+    calls: Count
+    depth: Count
+    prompt_tokens: Count
+    completion_tokens: Count
+    seconds: Seconds
+    compute_seconds: Seconds = 0
     """The part of `seconds` that the system computed by itself. The rest is the model's."""
-    truncated_calls: int
-    fold: int
+    truncated_calls: Count
+    fold: Fold
     group: str | None
-    metrics: dict[str, float]
+    metrics: dict[str, Number]
     notes: dict[str, Any]
-    oracle: float | None = None
+    oracle: Score | None = None
     """The best score among the system's candidates and its answer, where it names candidates."""
     choice: Choice | None = None
     roles: dict[str, Cost] = {}
@@ -135,10 +191,10 @@ class Record(BaseModel):
 
 
 class TrainingRecord(BaseModel):
-    seed: int
-    fold: int
+    seed: Seed
+    fold: Fold
     cost: Cost
-    weights: list[str]
+    weights: list[Annotated[str, AfterValidator(_file_name)]]
     """The files under `local/` that solving needs."""
     artifact: Any
 
@@ -161,10 +217,13 @@ class Run:
     def open(cls, folder: Path) -> "Run":
         path = folder / MANIFEST
         content = _read_json(path)
-        version = content.get("format_version") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise BadInput(f"{path} has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade it.")
-        return cls(folder, _checked(Manifest, content, path))
+        if (version := checked(_Versioned, content, path).format_version) > FORMAT_VERSION:
+            raise BadInput(
+                f"{path} has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade swarmboard."
+            )
+        for name in (RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
+            _refuse_unless_file(folder / name)
+        return cls(folder, checked(Manifest, content, path))
 
     def within(self, scope: Scope) -> "Run":
         return Run(self.folder, self.manifest.model_copy(update={"scope": scope, "earlier_scopes": []}))
@@ -183,22 +242,32 @@ class Run:
         """Those within the scope, each item and seed once."""
         scope, path = self.manifest.scope, self.folder / RECORDS
         seen = dict.fromkeys(scope.items, 0)  # a bit per seed
-        for entry in read_journal(path):
-            record = _checked(Record, entry, path)
-            if record.item in seen and 0 <= record.seed < scope.seeds and not seen[record.item] >> record.seed & 1:
+        for record in entries_of(Record, path):
+            if record.roles and (strange := record.roles.keys() - self.manifest.roles.keys()):
+                raise BadInput(f"{path} is damaged: it has the role {min(strange)!r}, which {MANIFEST} lacks.")
+            if record.item in seen and record.seed < scope.seeds and not seen[record.item] >> record.seed & 1:
                 seen[record.item] |= 1 << record.seed
                 yield record
 
     def training(self, seed: int, fold: int) -> TrainingRecord | None:
-        path = self.folder / TRAINED / f"{training_name(seed, fold)}.json"
-        return _checked(TrainingRecord, _read_json(path), path) if path.exists() else None
+        path = self.trained(seed, fold)
+        return _read_training(path) if path.exists() else None
+
+    def trained(self, seed: int, fold: int) -> Path:
+        return self.folder / TRAINED / f"{training_name(seed, fold)}.json"
+
+    def artifact(self, training: TrainingRecord, schema: type[Schema], systems: Collection[str]) -> Schema | None:
+        """These systems always learn one of this shape. Any other may learn what it likes, and then it is None."""
+        with suppress(*[] if self.manifest.system in systems else [BadInput]):
+            return checked(schema, training.artifact, self.trained(training.seed, training.fold), "artifact")
+        return None
 
     def weights(self, seed: int, fold: int) -> Path:
         return self.folder / LOCAL / training_name(seed, fold)
 
     def trainings(self) -> list[TrainingRecord]:
         """Of the seeds within the scope, by seed and fold."""
-        found = (_checked(TrainingRecord, _read_json(path), path) for path in (self.folder / TRAINED).glob("*.json"))
+        found = map(_read_training, (self.folder / TRAINED).glob("*.json"))
         return sorted((each for each in found if each.seed < self.manifest.scope.seeds), key=attrgetter("seed", "fold"))
 
 
@@ -206,20 +275,49 @@ def find_runs(root: Path) -> list[Run]:
     """The run folders at or under `root`."""
     runs = [Run.open(path.parent) for path in sorted(root.rglob(MANIFEST))]
     if not runs:
-        raise BadInput(f"There are no runs in {root}. `bench run --out {root}` makes some.")
+        raise BadInput(f"There are no runs in {root}.{hint_at_path(root)} `bench run --out {root}` makes some.")
     return runs
 
 
-def _read_json(path: Path) -> Any:
+def entries_of(schema: type[Schema], path: Path) -> Iterator[Schema]:
+    for number, entry in enumerate(read_journal(path), 1):
+        try:
+            yield schema.model_validate(entry)
+        except ValidationError as errors:
+            raise damaged(f"{path}, entry {number},", errors) from None
+
+
+def checked(schema: type[Schema], content: Any, path: Path, *within: str) -> Schema:
     try:
-        return json.loads(path.read_bytes())
+        return schema.model_validate(content)
+    except ValidationError as errors:
+        raise damaged(path, errors, *within) from None
+
+
+def damaged(place: object, errors: ValidationError, *within: str) -> BadInput:
+    error = errors.errors()[0]
+    at = ".".join(map(str, (*within, *error["loc"])))
+    reason = "It should be a JSON object." if error["type"] == "model_type" else cause(error)
+    return BadInput(f"{place} is damaged{f' at {at!r}' if at else ''}: {reason}")
+
+
+def _read_training(path: Path) -> TrainingRecord:
+    training = checked(TrainingRecord, _read_json(path), path)
+    if path.stem != (name := training_name(training.seed, training.fold)):
+        raise BadInput(f"{path} is damaged or misnamed: it holds {name}.")
+    return training
+
+
+def _read_json(path: Path) -> Any:
+    """Pydantic's parser, since Python's would accept text and depths that pydantic cannot write again."""
+    _refuse_unless_file(path)
+    try:
+        return from_json(read_text(path, JSON_LIMIT_MB))
     except ValueError as error:
         raise BadInput(f"{path} is not valid JSON: {error}.") from error
 
 
-def _checked(schema: type[Schema], content: Any, path: Path) -> Schema:
-    try:
-        return schema.model_validate(content)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        raise BadInput(f"{path} is damaged at {'.'.join(map(str, error['loc']))!r}: {error['msg']}.") from None
+def _refuse_unless_file(path: Path) -> None:
+    """Reading a pipe or a device might never end."""
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is not a regular file.")

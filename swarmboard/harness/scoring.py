@@ -1,20 +1,20 @@
 """Grading replies that were made elsewhere."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from swarmboard.harness.contracts import Task
-from swarmboard.harness.errors import BadInput
+from swarmboard.harness.errors import BadInput, placed
 from swarmboard.harness.files import read_text
+from swarmboard.harness.json_lines import read_json_lines
 from swarmboard.harness.models.requests import split_reasoning
+from swarmboard.harness.spellings import existing
 
 REPLIES_LIMIT_MB = 512
 AT_ONCE = 64
-FORM = 'Write one JSON object a line, as {"item": ..., "output": ...}.'
 
 
 def score_file(task: Task, path: Path) -> list[dict[str, Any]]:
@@ -34,21 +34,10 @@ def tally(task: Task, verdicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
     """One JSON object a line, with `item` and `output`. The whole file is checked before anything is graded."""
     replies = []
-    for number, line in enumerate(read_text(path, REPLIES_LIMIT_MB).split("\n"), 1):
-        if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        try:
-            entry = {key.strip().lower(): value for key, value in json.loads(line).items()}
+    for line, entry in read_json_lines(str(path), read_text(existing(path), REPLIES_LIMIT_MB), ("item", "output")):
+        place = f"{path}, {line}"
+        with placed(place):
             item, output = task.find(entry["item"]), entry["output"]
-        except json.JSONDecodeError as error:
-            raise BadInput(f"{place}, column {error.colno}: not JSON ({error.msg}). {FORM}") from None
-        except (ValueError, AttributeError, RecursionError):
-            raise BadInput(f"{place}: not an object. {FORM}") from None
-        except KeyError as error:
-            raise BadInput(f"{place}: {error} is missing.") from None
-        except BadInput as error:
-            raise BadInput(f"{place}: {error}") from None
         if isinstance(output, list | dict):
             raise BadInput(f"{place}: 'output' must be text. Give each reply a line of its own.")
         replies.append((item, "" if output is None else str(output)))

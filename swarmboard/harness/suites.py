@@ -1,14 +1,16 @@
 """Suites: settings in a TOML file, which flags override."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from swarmboard.harness.config import Settings, check
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput, placed, unknown
 from swarmboard.harness.files import read_text
-from swarmboard.harness.layouts import spelt_alike
+from swarmboard.harness.spellings import as_path, existing, hint_at_path, spelt_alike
 
 PACKAGE = Path(__file__).parents[1]
 SUITES = PACKAGE / "suites" if (PACKAGE / "suites").is_dir() else PACKAGE.parent / "suites"
@@ -25,21 +27,25 @@ def parts(settings: Settings, within: tuple[str, ...] = ()) -> list[Settings]:
     """The settings of each suite that is included, or else just these."""
     if looped := set(within) & set(settings.include):
         raise BadInput(f"The suite {looped.pop()} includes itself.")
-    included = [(name, _override(read_suite(name), settings, but="include")) for name in settings.include]
+    with placed(settings.origin):
+        included = [(name, _override(read_suite(name), settings, but="include")) for name in settings.include]
     return [part for name, suite in included for part in parts(suite, (*within, name))] or [settings]
 
 
 def read_suite(suite: str | Path) -> Settings:
     """A file, or a bundled suite as `NAME` or `suites/NAME.toml`, which works outside a checkout too."""
-    path = Path(suite).expanduser()
+    path = as_path(suite)
     if not path.is_file() and path.parent in (Path(), Path("suites")):
         if (name := path.name.removesuffix(".toml")) not in bundled_suites():
-            raise BadInput(f"There is no file {path}. {unknown('suite', name, bundled_suites())}")
+            raise BadInput(f"There is no file {path}.{hint_at_path(path)} {unknown('suite', name, bundled_suites())}")
         path = SUITES / f"{name}.toml"
+    text = read_text(existing(path), SUITE_LIMIT_MB)
     try:
-        values = spelt_alike(tomllib.loads(read_text(path, SUITE_LIMIT_MB)))
+        values = spelt_alike(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from error
+        raise BadInput(f"{path} is not valid TOML: {error}.{_found_at(error, text)}") from error
+    except RecursionError:
+        raise BadInput(f"{path} is nested too deeply to be a suite.") from None
     except ValueError as error:
         raise BadInput(f"{path}: {error}.") from error
     settings = check(values, path)
@@ -49,6 +55,14 @@ def read_suite(suite: str | Path) -> Settings:
 
 def bundled_suites() -> list[str]:
     return sorted(path.stem for path in SUITES.glob("*.toml"))
+
+
+def _found_at(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """A no-break space or a curly quote, as pasted from a page, looks right on the screen."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", str(error))):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return "" if found.isascii() else f" Type a plain character for the {unicodedata.name(found, 'one').lower()} there."
 
 
 def _beside(suite: Path, entry: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput, hint, unknown
 from swarmboard.harness.layouts import Layout
 from swarmboard.harness.runs import Run, differing
 from swarmboard.report.embodied.groups import Group, distinct_rows, make_groups
@@ -84,7 +84,8 @@ def _chosen(rows: list[Row], layout: Layout) -> list[Row]:
         if not (matching := [row for row in rows if wanted.matches(row.manifest)]):
             known = sorted({f"{row.manifest.system} {listed(row.manifest.changed)}".strip() for row in rows})
             about = f"{wanted.system} {listed(wanted.set)}".strip()
-            raise BadInput(f"The suite's board: no complete run is {about}. There are: {'; '.join(known)}.")
+            guess = hint(about, known)
+            raise BadInput(f"The suite's board: no complete run is {about}.{guess} There are: {'; '.join(known)}.")
         if wanted.label and len({(place(row), key(row.manifest.task_options)) for row in matching}) < len(matching):
             raise BadInput(f"The suite's board: the label {wanted.label!r} fits several rows. Narrow it with `set`.")
         chosen = {id(row): replace(row, given=wanted.label, place=number) for row in matching} | chosen

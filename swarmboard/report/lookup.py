@@ -4,8 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput, hint, unknown
 from swarmboard.harness.runs import Manifest, Run, find_runs
+from swarmboard.harness.spellings import as_path, hint_at_path
 from swarmboard.report.leaderboard import sort_out
 from swarmboard.report.rows import gather, row_of
 
@@ -14,13 +15,14 @@ RESULTS = Path("results")
 
 def named_run(name: str, kind: str, fits: Callable[[Manifest], bool], use: str, results: Path = RESULTS) -> Run:
     """Among the runs that fit. `kind` and `use` say, for errors, which those are and what is done with them."""
-    folder = Path(name).expanduser()
+    folder = as_path(name)
     if not folder.is_dir() and len(folder.parts) > 1:
-        raise BadInput(f"{name} is no folder.")
+        raise BadInput(f"{name} is no folder.{hint_at_path(folder)}")
     root = folder if folder.is_dir() else results
-    runs = [run for run in find_runs(root) if fits(run.manifest)]
-    if not runs:
-        raise BadInput(f"{root} holds no run of {kind}, and only those can be {use}.")
+    found = find_runs(root)
+    if not (runs := [run for run in found if fits(run.manifest)]):
+        kinds = {run.manifest.task for run in found} | {f"{r.manifest.task} on {r.manifest.backbone}" for r in found}
+        raise BadInput(f"{root} holds no run of {kind}, and only those can be {use}.{hint(kind, kinds)}")
     named = _newest([run for run in runs if folder.is_dir() or run.manifest.system.lower() == name.lower()])
     if not named:
         raise unknown("folder or system", name, {run.manifest.system for run in runs})
@@ -31,7 +33,7 @@ def named_run(name: str, kind: str, fits: Callable[[Manifest], bool], use: str, 
 
 def runs_to_replay(name: str) -> list[Run]:
     """All that are current under a folder, or a system's one run."""
-    folder = Path(name).expanduser()
+    folder = as_path(name)
     runs = find_runs(folder) if folder.is_dir() else [named_run(name, "any task", lambda _: True, "replayed")]
     if not (current := sort_out(runs)[0]):
         raise BadInput(f"{name} has no complete run. Run its command again to finish it.")

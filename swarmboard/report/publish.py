@@ -7,6 +7,7 @@ from typing import get_args
 
 from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.files import write_atomically
+from swarmboard.harness.spellings import as_names
 from swarmboard.report.contents import contents
 from swarmboard.report.document import Picture
 from swarmboard.report.formats.latex import latex
@@ -26,7 +27,7 @@ File = tuple[str, str | Plot]
 
 
 def formats_named(texts: Iterable[str]) -> list[str]:
-    names = [name.strip().lower() for text in texts for name in text.split(",")]
+    names = [name.lower() for name in as_names(list(texts))] or [""]
     if strange := [name for name in names if name not in FORMATS]:
         raise unknown("format", strange[0], FORMATS)
     return names

@@ -12,7 +12,7 @@ from human_eval.data import read_problems
 
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import write_atomically
-from swarmboard.harness.runs import Record, Run
+from swarmboard.harness.runs import MANIFEST, RECORDS, Record, Run
 from swarmboard.report.lookup import named_run
 
 TASK = "humaneval"
@@ -50,6 +50,8 @@ def export_samples(name: str, seed: int | None, out: Path) -> Exported:
     run = named_run(name, TASK, lambda manifest: manifest.task == TASK, "exported")
     problems = read_problems()
     places = {item: place for place, item in enumerate(problems)}
+    if strange := set(run.manifest.scope.items) - places.keys():
+        raise BadInput(f"{run.folder / MANIFEST} is damaged: {TASK} has no item {min(strange)!r}.")
     records = sorted(_records(run, seed), key=lambda record: (places[record.item], record.seed))
     _write(out, ({"task_id": record.item, "completion": completion(record.answer)} for record in records))
     items, problem_file = dict.fromkeys(record.item for record in records), None
@@ -65,7 +67,7 @@ def completion(code: str | None) -> str:
         return NO_ANSWER
     lines = code.split("\n")
     future = [line for line in lines if line.startswith("from __future__ ")]
-    rest = "\n".join(line for line in lines if line not in future)
+    rest = "\n".join(line for line in lines if not line.startswith("from __future__ "))
     if future and not rest.lstrip("\n")[:1].isspace():
         # Such lines are legal only at the start of a source, and to drop them would change what annotations mean.
         source = "\n".join([*future, rest])
@@ -80,6 +82,8 @@ def _records(run: Run, seed: int | None) -> list[Record]:
     records = [record for record in run.records() if seed in (None, record.seed)]
     if missing := len(scope.items) * (scope.seeds if seed is None else 1) - len(records):
         raise BadInput(f"{run.folder} still lacks {missing} sample(s). Run its command again to finish it.")
+    if odd := next((record for record in records if not isinstance(record.answer, str | None)), None):
+        raise BadInput(f"{run.folder / RECORDS} is damaged: the answer to {odd.item} is no program.")
     return records
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, wraps
 from typing import Any, overload
 
+from swarmboard.harness.columns import check_columns, column
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.sources import as_imported
 from swarmboard.tasks.free_text import FORM, Question, Verbatim
 from swarmboard.tasks.own import Task, settled
-from swarmboard.tasks.rows import Entry, check_columns, checked_rows, column
+from swarmboard.tasks.rows import OPTIONAL, REQUIRED, Entry, checked_rows
 
 Rows = Callable[..., Iterable[Any]]
 Scorer = Callable[[str, Any], Any]
@@ -71,5 +72,5 @@ def _entries(source: str, rows: object) -> Iterator[Entry]:
             row = {"question": row[0], "answer": row[1]}
         if not isinstance(row, Mapping):
             raise BadInput(f"{source}, row {number}: {row!r:.80} is not {ROW}.")
-        check_columns(f"{source}, row {number}", list(map(column, row)))
+        check_columns(f"{source}, row {number}", list(map(column, row)), REQUIRED, OPTIONAL)
         yield f"row {number}", {column(key): value for key, value in row.items()}

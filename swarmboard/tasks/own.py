@@ -10,6 +10,7 @@ from swarmboard.harness import contracts
 from swarmboard.harness.contracts import Fold, Grade, Problem
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.hashing import derive_seed, is_plain
+from swarmboard.harness.runs import LARGEST
 from swarmboard.harness.sources import source_digest
 from swarmboard.tasks.equality import agree, canonical
 from swarmboard.tasks.free_text import Question
@@ -67,7 +68,11 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
         score = scores["score"].item() if hasattr(scores["score"], "item") else scores["score"]  # NumPy's bool
         if not isinstance(score, Real) or not 0 <= float(score) <= 1:
             raise BadInput(f"{place}: the score must be a number from 0 to 1, not {score!r}.")
-        return Grade(answer, float(score), {name: float(scores[name]) for name in self.metrics})
+        metrics = {name: float(scores[name]) for name in self.metrics}
+        for name, value in metrics.items():
+            if not abs(value) <= LARGEST:
+                raise BadInput(f"{place}: the metric {name!r} must be a number within {LARGEST:.0e} of 0, not {value}.")
+        return Grade(answer, float(score), metrics)
 
 
 # So it is no task itself in a file that imports it. Its subclasses are, though they set these only on instances.

@@ -1,30 +1,36 @@
 """A task from a file of questions and answers."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import read_text
+from swarmboard.harness.json_lines import advice, read_json_lines
 from swarmboard.harness.registry import TASKS
+from swarmboard.harness.spellings import existing
 from swarmboard.tasks.decorator import task
-from swarmboard.tasks.json_lines import FORM, read_json_lines
 from swarmboard.tasks.own import Task
-from swarmboard.tasks.rows import checked_rows
+from swarmboard.tasks.rows import OPTIONAL, REQUIRED, Entry, checked_rows
 from swarmboard.tasks.tables import read_table
 
 LIMIT_MB = 64
-READERS = {".csv": read_table, ".tsv": read_table, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
+READERS: dict[str, Callable[[str, str], Iterable[Entry]]] = {
+    **dict.fromkeys((".csv", ".tsv"), read_table),
+    **dict.fromkeys((".jsonl", ".ndjson"), partial(read_json_lines, needed=REQUIRED, optional=OPTIONAL)),
+}
 ADVICE = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), 'Save the sheet as "CSV UTF-8".'),
-    ".json": f"Save it as .jsonl, with no array around the rows. {FORM}",
+    ".json": f"Save it as .jsonl, with no array around the rows. {advice(REQUIRED)}",
 }
 
 
 def from_file(path: Path) -> type[Task]:
     suffix, stem = path.suffix.lower(), path.stem.lower()
     if suffix not in READERS:
-        advice = ADVICE.get(suffix, "Save it as one of those, with the columns question and answer.")
-        raise BadInput(f"{path}: a task file must end in .py, {', '.join(READERS)}. {advice}")
-    rows = checked_rows(str(path), READERS[suffix](str(path), read_text(path, LIMIT_MB)))
+        remedy = ADVICE.get(suffix, "Save it as one of those, with the columns question and answer.")
+        raise BadInput(f"{path}: a task file must end in .py, {', '.join(READERS)}. {remedy}")
+    rows = checked_rows(str(path), READERS[suffix](str(path), read_text(existing(path), LIMIT_MB)))
 
     # What it closes over is fingerprinted, so a changed group or split makes another run too.
     def questions() -> list[dict[str, str]]:

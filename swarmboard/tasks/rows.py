@@ -1,14 +1,14 @@
 """Checking rows of questions and answers, whether a file or a function gives them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Number
 from typing import Any, NamedTuple
 
-from swarmboard.harness.errors import BadInput
+from swarmboard.harness.errors import BadInput, hint
 
 REQUIRED = ("question", "answer")
-COLUMNS = (*REQUIRED, "id", "group", "split")
+OPTIONAL = ("id", "group", "split")
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
@@ -25,21 +25,6 @@ class Row(NamedTuple):
     answer: Any
     group: str | None
     split: str | None
-
-
-def column(name: object) -> str:
-    return str(name).strip().lower()
-
-
-def check_columns(place: str, names: Sequence[str]) -> None:
-    for name in COLUMNS:
-        if names.count(name) > 1:
-            raise BadInput(f"{place}: the column {name!r} occurs twice. Rename or remove one.")
-    if missing := [name for name in REQUIRED if name not in names]:
-        found = ", ".join(repr(name[:40]) for name in names[:12]) or "none"
-        raise BadInput(
-            f"{place}: the column {missing[0]!r} is missing. Needed: 'question' and 'answer'. Found: {found}."
-        )
 
 
 def checked_rows(source: str, entries: Iterable[Entry], *, any_answer: bool = False) -> tuple[Row, ...]:
@@ -72,6 +57,6 @@ def _row(place: str, values: Mapping[str, Any], number: int, any_answer: bool) -
         if not text(name):
             raise BadInput(f"{place}: the {name} is {'empty' if isinstance(values[name], str) else 'null'}.")
     if (split := text("split")) and split.lower() not in SPLITS:
-        raise BadInput(f"{place}: the split {split!r} is not train, dev or test.")
+        raise BadInput(f"{place}: the split {split!r} is not train, dev or test.{hint(split, SPLITS)}")
     answer = values["answer"] if any_answer else text("answer")
     return Row(text("id") or str(number), text("question"), answer, text("group") or None, SPLITS.get(split.lower()))

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from swarmboard.harness.columns import check_columns, column
 from swarmboard.harness.errors import BadInput
-from swarmboard.tasks.rows import REQUIRED, Entry, check_columns, column
+from swarmboard.tasks.rows import OPTIONAL, REQUIRED, Entry
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 100
@@ -28,7 +29,7 @@ def read_table(source: str, text: str) -> list[Entry]:
         return []
     (line, header), *rows = rows
     names = list(map(column, header))
-    check_columns(f"{source}, line {line}", names)
+    check_columns(f"{source}, line {line}", names, REQUIRED, OPTIONAL)
     # An unquoted separator pushes the last cell out. If that one may be empty, only the other rows can tell.
     padding_is_safe = names[-1] in REQUIRED or len({len(cells) for _, cells in rows}) == 1
     entries: list[Entry] = []

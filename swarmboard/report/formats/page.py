@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture, printable
 
 MARKER = '<meta name="generator" content="swarmboard">'
 PAGE = """<!doctype html>
@@ -36,21 +36,25 @@ def page(blocks: Iterable[Block]) -> str:
 def _block(block: Block) -> str:
     match block:
         case Heading(text, level):
-            return _tag(f"h{level}", escape(text))
+            return _tag(f"h{level}", _text(text))
         case Paragraph(text, strong):
             return _tag("p", _cell(Cell(text, strong)))
         case Bullets(items):
-            return _tag("ul", *(_tag("li", escape(item)) for item in items)) if items else ""
+            return _tag("ul", *(_tag("li", _text(item)) for item in items)) if items else ""
         case Picture(title, path):
-            return f'<a class="plot" href="{path}"><img src="{path}" alt="{escape(title)}" loading="lazy"></a>'
-    head = _tag("tr", *(_tag("th", escape(header)) for header in block.headers))
+            return f'<a class="plot" href="{path}"><img src="{path}" alt="{_text(title)}" loading="lazy"></a>'
+    head = _tag("tr", *(_tag("th", _text(header)) for header in block.headers))
     body = (_tag("tr", *(_tag("td", _cell(cell)) for cell in line)) for line in block.cells)
     return f'<div class="scroll">{_tag("table", _tag("thead", head), _tag("tbody", *body))}</div>'
 
 
 def _cell(cell: Cell) -> str:
-    text = _tag("strong", escape(cell.text)) if cell.strong else escape(cell.text)
+    text = _tag("strong", _text(cell.text)) if cell.strong else _text(cell.text)
     return f'<a href="#run={cell.run}">{text}</a>' if cell.run else text
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
 
 
 def _tag(name: str, *content: str) -> str:

@@ -1,14 +1,14 @@
 """What a swarm learned: its graphs, its training curves, and which graph wins on which item."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import AliasChoices, AliasPath, BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
-from swarmboard.harness.runs import Run
+from swarmboard.harness.runs import Number, Run, Score
 from swarmboard.report.document import printable
 from swarmboard.report.plots.canvas import Plot
 from swarmboard.report.rows import Row
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Graph = list[tuple[str, str]]
 GRAPHS_ACROSS, SMOOTHED_SHARE, MOST_NAMED_ITEMS = 4, 0.1, 40
+SWARMS = {"gptswarm", "dynaswarm", *(f"dynaswarm-{number}" for number in range(1, 6))}
 
 
 def _in_findings(name: str) -> AliasChoices:
@@ -27,19 +28,19 @@ def _in_findings(name: str) -> AliasChoices:
 
 class _Candidate(BaseModel):
     graph: Graph
-    dev_scores: list[FiniteFloat] = Field(min_length=1)
+    dev_scores: list[Score] = Field(min_length=1)
 
 
 class _Epoch(BaseModel):
-    train_loss: float | None
-    dev_loss: float | None
+    train_loss: Number | None
+    dev_loss: Number | None
 
 
 class Swarm(BaseModel):
     """What reports read of DynaSwarm's artifact, or of GPTSwarm's, which is its `findings` alone."""
 
     edges: list[str] = Field(validation_alias=_in_findings("edges"))
-    rewards: list[FiniteFloat] = Field(validation_alias=_in_findings("rewards"))
+    rewards: list[Number] = Field(validation_alias=_in_findings("rewards"))
     candidates: list[_Candidate] = Field(validation_alias=_in_findings("candidates"), min_length=1)
     graphs: list[Graph] = []
     epochs: list[_Epoch] = Field([], validation_alias=AliasPath("selector", "epochs"))
@@ -51,11 +52,7 @@ class Swarm(BaseModel):
 
 def swarms_of(run: Run) -> dict[tuple[int, int], Swarm]:
     """By seed and fold."""
-    found = {}
-    for training in run.trainings():
-        with suppress(ValidationError):
-            found[training.seed, training.fold] = Swarm.model_validate(training.artifact)
-    return found
+    return {(each.seed, each.fold): swarm for each in run.trainings() if (swarm := run.artifact(each, Swarm, SWARMS))}
 
 
 def swarm_plots(row: Row) -> Iterator[Plot]:
@@ -117,11 +114,12 @@ def _draw_curves(swarms: Sequence[Swarm], figure: "Figure") -> None:
 
 def _draw_wins(choices: Sequence[tuple[list[float], int, str]], figure: "Figure") -> None:
     scores, picks, items = zip(*choices, strict=True)
-    figure.set_size_inches(8, 2 + 0.3 * len(scores[0]))
+    by_graph = list(zip_longest(*scores, fillvalue=np.nan))
+    figure.set_size_inches(8, 2 + 0.3 * len(by_graph))
     axes = figure.subplots()
-    shades = axes.imshow(np.transpose(scores), "Blues", vmin=0, vmax=1.3, aspect="auto", interpolation="none")
+    shades = axes.imshow(by_graph, "Blues", vmin=0, vmax=1.3, aspect="auto", interpolation="none")
     axes.plot(picks, ".", color="C1", markersize=6 if len(items) < 150 else 2, rasterized=len(items) >= 150)
-    axes.set(ylabel="Graph", yticks=range(len(scores[0])), xlabel="Items, sorted by their scores. A dot is the pick.")
+    axes.set(ylabel="Graph", yticks=range(len(by_graph)), xlabel="Items, sorted by their scores. A dot is the pick.")
     if len(items) <= MOST_NAMED_ITEMS:
         axes.set_xticks(range(len(items)), map(printable, items), rotation=90, size=7)
     axes.grid(False)

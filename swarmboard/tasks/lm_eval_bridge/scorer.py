@@ -10,6 +10,7 @@ import numpy as np
 
 from swarmboard.harness.contracts import Grade
 from swarmboard.harness.errors import BadInput, say, unknown
+from swarmboard.harness.runs import LARGEST
 from swarmboard.tasks.lm_eval_bridge.calling import calling
 from swarmboard.tasks.lm_eval_bridge.problem import Doc, Filter, LmEvalProblem
 
@@ -53,7 +54,7 @@ class Scorer:
                 f"{self._name} gives item {problem.id} a {self._metric} of {score}, and a score must be from 0 to 1. "
                 "Choose another with --set metric=NAME."
             )
-        finite = {name: value for name, value in figures.items() if math.isfinite(value)}
+        finite = {name: value for name, value in figures.items() if abs(value) <= LARGEST}
         return Grade(answers[self._filter_name], score, finite)
 
     def _choose(self, kind: str, wanted: str | None, objections: dict[str, str | None]) -> tuple[str, set[str]]:
