@@ -19,7 +19,8 @@ from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.plan import Job, make_plan
 from swarmboard.harness.replay import plan_replay, replay
 from swarmboard.harness.runner import Command, execute
-from swarmboard.harness.runs import Record, Run, find_runs
+from swarmboard.harness.runs import MANIFEST, Record, Run, find_runs
+from swarmboard.harness.spellings import as_path
 from swarmboard.harness.suites import configure, parts
 from swarmboard.report.contents import contents
 from swarmboard.report.formats.markdown import markdown
@@ -61,7 +62,7 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
         | {"run": found.folder.name}
         | record.model_dump(exclude={"notes", "metrics", "choice", "roles"})
         | _shares(record)
-        for found in find_runs(Path(path).expanduser())
+        for found in find_runs(as_path(path))
         for _, record in sorted({(r.seed, r.item): r for view in found.views() for r in view.records()}.items())
     )
 
@@ -82,7 +83,8 @@ def estimate(settings: Settings) -> Estimate:
 
 def run_item(settings: Settings, spent: Spent, *, printed: bool = True) -> list[dict[str, Any]]:
     with _placed(each := parts(settings)):
-        return [row for part in each for row in debug(make_plan(part), Command(part, spent), printed=printed)]
+        plans = [(part, make_plan(part)) for part in each]
+        return [row for part, jobs in plans for row in debug(jobs, Command(part, spent), printed=printed)]
 
 
 def _placed(suites: Sequence[Settings]) -> AbstractContextManager[None]:
@@ -111,8 +113,11 @@ def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
     plans = [(part, make_plan(part)) for part in suites]
     left = Estimate()
     for part, jobs in plans:
-        for job in (job for job in jobs if not Run(job.folder, job.manifest).is_complete()):
-            left.add(job, job.backbone.name, part, rehearse=False)
+        for job in jobs:
+            if (job.folder / MANIFEST).exists():
+                Run.open(job.folder)  # a damaged or newer folder is refused before an earlier part is paid for
+            if not Run(job.folder, job.manifest).is_complete():
+                left.add(job, job.backbone.name, part, rehearse=False)
     if left.with_model:
         say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
     for part, jobs in plans:

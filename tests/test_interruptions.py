@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -188,6 +189,21 @@ def test_a_cache_that_stays_locked_costs_no_reply(run, monkeypatch, capsys):
         other.execute("BEGIN IMMEDIATE")
         assert run().attrs["spent"]["calls"] == 19
     assert capsys.readouterr().err.count("takes no more replies") == 1
+
+
+def test_damaged_weights_are_named_and_trained_again(run):
+    async def fit(training):
+        (training.weights / "answer").write_text("Answer: 1")
+
+    async def solve(problem, model, trained):
+        return (trained.weights / "answer").read_text()
+
+    run(system=(learner := System("learner", solve, fit)), limit=1)
+    (weights := only("answer")).write_text("Answer: 2")
+    with pytest.raises(sb.BadInput, match=f"weights in {weights.parent} are damaged"):
+        run(system=learner, limit=2)
+    shutil.rmtree(weights.parent)
+    assert run(system=learner, limit=2)["median"][0] == 1
 
 
 def out_of_memory(workbench):

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from swarmboard.harness.errors import BadInput, Failure, Incomplete, is_exhaustion, say
+from swarmboard.harness.errors import WRONG_PATH, BadInput, Failure, Incomplete, say
 
 app = typer.Typer(
     help="Benchmarks and leaderboards for LLM reasoning and multi-agent systems.",
@@ -48,14 +48,11 @@ def exit_codes() -> Iterator[None]:
     except Failure as failure:
         say(f"Error: {failure}")
         raise typer.Exit(failure.exit_code) from None
-    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-        say(f"Error: {error.filename}: {error.strerror}.")
-        raise typer.Exit(BadInput.exit_code) from None
     except OSError as error:
-        if not is_exhaustion(error):
+        if isinstance(error, BrokenPipeError):  # as under `| head`, which Typer handles
             raise
-        say(f"Error: {error}.")
-        raise typer.Exit(Incomplete.exit_code) from None
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+        raise typer.Exit((BadInput if error.errno in WRONG_PATH else Incomplete).exit_code) from None
     finally:
         for number, handler in previous.items():
             if signal.getsignal(number) is _interrupt:

@@ -2,16 +2,21 @@
 
 import difflib
 import errno
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from swarmboard.harness.keys import without_keys
 
 HARNESS = Path(__file__).parent
+LONGEST_QUOTE = 200
+WRONG_PATH = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR}
+WRONG_PATH |= {errno.ENAMETOOLONG, errno.ELOOP}
 
 
 class Failure(Exception):
@@ -52,7 +57,7 @@ class Overflow(Exception):
     """The prompt exceeds the model's context. A system may catch it; if not, the item scores 0."""
 
 
-def is_exhaustion(error: BaseException) -> bool:
+def _is_exhaustion(error: BaseException) -> bool:
     """Whether the machine has run out of disk space or open files, which is no fault of the code that noticed."""
     codes = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE
     return isinstance(error, OSError) and error.errno in codes
@@ -74,20 +79,47 @@ def blamed_on(place: str, kind: type[Failure] = SystemCrash) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        if isinstance(error, Failure) or is_exhaustion(error):
+        if isinstance(error, Failure) or _is_exhaustion(error):
             raise
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [frame for frame in report.stack if not Path(frame.filename).is_relative_to(HARNESS)]
         raise kind(f"{place}:\n{''.join(report.format()).rstrip()}") from error
 
 
+@contextmanager
+def placed(place: object) -> Iterator[None]:
+    """Puts the place, if there is one, before the message of bad input."""
+    try:
+        yield
+    except BadInput as error:
+        if not place:
+            raise
+        raise BadInput(f"{place}: {error}") from error
+
+
+def nearest(name: object, known: Iterable[str]) -> str | None:
+    spellings = {each.lower(): each for each in known}
+    return next((spellings[each] for each in difflib.get_close_matches(str(name).lower(), spellings, n=1)), None)
+
+
+def hint(name: object, known: Iterable[str]) -> str:
+    """A sentence to append, or nothing."""
+    return f" Did you mean {guess!r}?" if (guess := nearest(name, known)) else ""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     names = sorted(known)
-    return BadInput(f"Unknown {kind} {name!r}.{nearest(name, names)} Known: {', '.join(names) or 'none'}.")
+    return BadInput(f"Unknown {kind} {quoted(name)}.{hint(name, names)} Known: {', '.join(names) or 'none'}.")
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
-    return "".join(f" Did you mean {guess!r}?" for guess in difflib.get_close_matches(name, list(known), n=1))
+def quoted(value: object) -> str:
+    return text if len(text := repr(value)) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}..."
+
+
+def cause(error: Mapping[str, Any]) -> str:
+    """What one of pydantic's errors says, with the nearest of the values that it allows."""
+    allowed = re.findall("'(.*?)'", error["ctx"]["expected"]) if error["type"] in ("literal_error", "enum") else ()
+    return f"{error['msg'].removeprefix('Value error, ')}.{hint(error['input'], allowed) if allowed else ''}"
 
 
 def say(message: str) -> None:

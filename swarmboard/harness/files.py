@@ -1,6 +1,5 @@
 """Reading the user's files and writing ours."""
 
-import errno
 import os
 import resource
 from collections.abc import Iterator
@@ -10,12 +9,10 @@ from typing import BinaryIO
 
 import platformdirs
 
-from swarmboard.harness.errors import BadInput, Incomplete
+from swarmboard.harness.errors import WRONG_PATH, BadInput, Incomplete
 
 DRAFT = ".draft"
 OPEN_FILES = 10240
-WRONG_PATH = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR}
-WRONG_PATH |= {errno.ENAMETOOLONG, errno.ELOOP}
 
 
 def cache_folder() -> Path:

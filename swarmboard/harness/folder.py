@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from swarmboard.harness import runs
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import remove_drafts, write_atomically, writing
-from swarmboard.harness.hashing import digest
+from swarmboard.harness.hashing import checksum, digest
 from swarmboard.harness.journal import Journal
 from swarmboard.harness.models.meter import Call, Meter
 from swarmboard.harness.models.tape import Shelf, Tape, tape_key
@@ -46,13 +46,15 @@ class RunFolder:
 
     def usable_training(self, seed: int, fold: int) -> TrainingRecord | None:
         """None also where `local/` did not come along, as in a clone: then the tape pays for training again."""
-        training = self.run.training(seed, fold)
-        whole = training and all((self.run.weights(seed, fold) / name).exists() for name in training.weights)
-        return training if whole else None
+        training, weights = self.run.training(seed, fold), self.run.weights(seed, fold)
+        if not training or not all((weights / name).exists() for name in training.weights):
+            return None
+        if training.checksum not in (None, checksum(weights, training.weights)):
+            raise BadInput(f"The weights in {weights} are damaged. Delete that folder to have them trained again.")
+        return training
 
     def add_training(self, training: TrainingRecord) -> None:
-        path = self.run.folder / runs.TRAINED / f"{runs.training_name(training.seed, training.fold)}.json"
-        write_atomically(path, training.model_dump_json() + "\n")
+        write_atomically(self.run.trained(training.seed, training.fold), training.model_dump_json() + "\n")
 
 
 @contextmanager

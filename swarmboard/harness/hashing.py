@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from enum import Enum
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 
 def _as_json(value: object) -> object:
@@ -18,6 +19,17 @@ def digest(*values: object) -> str:
 def derive_seed(*values: object) -> int:
     """31 bits, which every server accepts as a seed."""
     return int(digest(*values)[:8], 16) >> 1
+
+
+def checksum(folder: Path, names: Iterable[str]) -> str:
+    """Of these files and folders within it."""
+
+    def of(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    paths = (path for name in names for path in (folder / name, *sorted((folder / name).rglob("*"))))
+    return digest([of(path) for path in paths if path.is_file()])
 
 
 def is_plain(value: object) -> bool:

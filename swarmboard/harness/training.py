@@ -17,6 +17,7 @@ from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.contracts import Problem, Solver, System, Trained, Trial
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.folder import RunFolder
+from swarmboard.harness.hashing import checksum
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.workbench import Workbench
@@ -115,7 +116,14 @@ async def train_if_missing(
             artifact = schema.dump_python(await fit(training, **options.bound(fit, deepcopy(job.options))), mode="json")
             schema.validate_python(artifact)  # as it will be read back
         files = sorted(file.name for file in weights.iterdir())
-        record = TrainingRecord(seed=seed, fold=fold, cost=training.cost, weights=files, artifact=artifact)
+        record = TrainingRecord(
+            seed=seed,
+            fold=fold,
+            cost=training.cost,
+            weights=files,
+            checksum=checksum(weights, files),
+            artifact=artifact,
+        )
         folder.add_training(record)
         del tally.training[weights.name]
     return Trained(schema.validate_python(record.artifact), weights)

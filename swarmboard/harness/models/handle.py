@@ -96,6 +96,7 @@ class Model:
         context = copy_context()
         context.run(BRANCH_CLOCK.set, clock)
         branch = Branch(asyncio.create_task(work, context=context), clock, self._meter)
+        branch.task.add_done_callback(_mark_seen)
         self._meter.branches.append(branch)
         return branch
 
@@ -146,6 +147,12 @@ class Model:
         draw = digest(path, vars(request))
         meter.draws[draw] += 1
         return replace(request, seed=derive_seed(meter.seed, meter.task, meter.item, draw, meter.draws[draw]))
+
+
+def _mark_seen(task: asyncio.Task[Any]) -> None:
+    """Or asyncio logs every failed branch that nobody awaits. The item reports its first failure only."""
+    if not task.cancelled():
+        task.exception()
 
 
 def _timed(prepare: Callable[..., Callable[[], Any]], *arguments: object) -> tuple[Any, float]:

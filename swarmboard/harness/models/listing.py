@@ -43,7 +43,8 @@ class Served:
         # Ollama adds a tag to the name, and llama.cpp answers to any.
         model = listed.get(sent) or listed.get(f"{sent}:latest") or (models[0] if len(listed) == 1 else {})
         owner = model.get("owned_by") or next((each.get("owned_by") for each in models), None)
-        return cls(sent, model.get("id"), model.get("root"), model.get("max_model_len"), owner, tuple(listed))
+        context = length if isinstance(length := model.get("max_model_len"), int) and length > 0 else None
+        return cls(sent, model.get("id"), model.get("root"), context, owner, tuple(listed))
 
     def __str__(self) -> str:
         facts = ", ".join(f"{name} {value}" for name in ("root", "context") if (value := getattr(self, name)))

@@ -96,8 +96,7 @@ class Meter:
 
     def abandon(self) -> None:
         for branch in self.branches:
-            if not branch.task.cancel() and not branch.task.cancelled():
-                branch.task.exception()  # marks it as seen: the item reports its first failure only
+            branch.task.cancel()
 
     @property
     def prompt_tokens(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from swarmboard.harness.errors import Failure, Incomplete, Unanswered, nearest, say
+from swarmboard.harness.errors import Failure, Incomplete, Unanswered, hint, say
 from swarmboard.harness.models.endpoint import Endpoint, Key, Unreachable
 from swarmboard.harness.models.listing import TIMEOUTS, Served
 from swarmboard.harness.models.requests import Completion, Request
@@ -175,7 +175,7 @@ class ServerEngine:
     async def _failure(self, server: Server, request: Request, refusal: Refusal) -> Failure:
         advice = ""
         if isinstance(refusal, NotFound):
-            guess = nearest(self._served.name, self._served.listed)
+            guess = hint(self._served.name, self._served.listed)
             advice = f"{guess} Check --backbone, and that --base-url ends in /v1.".strip()
         elif isinstance(refusal, Rejection):
             settings = refusal.named(self._body(request).keys() - {"model", "messages"})

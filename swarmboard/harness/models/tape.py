@@ -6,14 +6,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from swarmboard.harness.errors import BadInput, Incomplete
+from swarmboard.harness.errors import Incomplete
 from swarmboard.harness.hashing import digest
-from swarmboard.harness.journal import Journal, read_journal
+from swarmboard.harness.journal import Journal
 from swarmboard.harness.models.requests import Completion, Request
-
-ENTRY = TypeAdapter(Completion)
+from swarmboard.harness.traces import read_tape
 
 
 def tape_key(model: str, request: Request) -> str:
@@ -33,11 +30,8 @@ class Shelf:
     def take(self, path: Path) -> int:
         """Reads a tape in, and returns its number."""
         tape = next(self._numbers)
-        for line, entry in enumerate(read_journal(path), 1):
-            try:
-                self.put(tape, str(entry["key"]), ENTRY.validate_python(entry))
-            except (KeyError, ValidationError):
-                raise BadInput(f"{path}, line {line}: not a reply. Restore the file, or delete it.") from None
+        for entry in read_tape(path):
+            self.put(tape, entry.pop("key"), Completion(**entry))
         return tape
 
     def put(self, tape: int, key: str, completion: Completion) -> None:
