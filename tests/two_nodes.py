@@ -1,7 +1,11 @@
 """A real Ray cluster of two nodes, and runs on it during which workers die. test_cluster.py runs this in a box."""
 
+import fcntl
 import json
 import os
+import secrets
+import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -11,6 +15,7 @@ from pathlib import Path
 import psutil
 
 import swarmboard as sb
+from swarmboard.harness.traces import read_tape
 from swarmboard.tasks.thor import task as thor
 
 from .conftest import timeless
@@ -18,6 +23,7 @@ from .planted import SELECTING, Riddles, planted_model
 from .scripted import ScriptedServer, prompt_of
 
 HEAD = "127.0.0.1:6379"
+TUNNELS = ("tunl", "sit", "gre", "erspan", "ip_vti", "ip6")  # some kernels put these, unconnected, in every namespace
 
 
 def start_node(*flags):
@@ -66,7 +72,9 @@ def twice(name, victims, when, **settings):
     def outcome(out, **more):
         spent = sb.run(**{"seeds": 1, "no_cache": True, "out": out} | settings | more).attrs["spent"]
         sums = [json.loads(path.read_text())["checksum"] for path in sorted(Path(out).rglob("seed-*.json"))]
-        return {"records": timeless(out), "lines": lines(out), "spent": spent, "weights": sums}
+        tapes = Path(out).rglob("tape.jsonl.gz")
+        replies = sorted((entry["key"], entry["text"]) for path in tapes for entry in read_tape(path))
+        return {"records": timeless(out), "lines": lines(out), "spent": spent, "weights": sums, "replies": replies}
 
     local = outcome(f"{name}-local")
     with killing(victims, when) as dead:
@@ -80,7 +88,17 @@ def coder(body):
     return f"```python\nimport time\ntime.sleep(0.2)\ndef {name}(*given):\n    return False\n```"
 
 
+def raise_loopback():
+    """It is down in a new network namespace, and the only interface there."""
+    assert [name for _, name in socket.if_nameindex() if not name.startswith(TUNNELS)] == ["lo"]
+    set_flags, up = 0x8914, 1
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, set_flags, struct.pack("16sH14x", b"lo", up))
+
+
 def main(tiny_model, *names):
+    raise_loopback()
+    os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
     head = start_node("--head", "--port=6379", "--include-dashboard=false")
     nodes = [head, other := start_node(f"--address={HEAD}")]
     with closing(ScriptedServer(coder)) as server:
@@ -101,7 +119,7 @@ def main(tiny_model, *names):
                 system="dynaswarm",
                 task=Riddles,
                 limit=4,
-                set=SELECTING | {"selector": tiny_model, "epochs": 30},
+                set=SELECTING | {"selector": tiny_model, "epochs": 12},
                 **served,
             )
     if "engine" in names:

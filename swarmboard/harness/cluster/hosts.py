@@ -79,8 +79,9 @@ class Hosts:
         await asyncio.gather(*ready, return_exceptions=True)
 
     def close(self) -> None:
+        """An actor ends once nobody holds it. Killing it would have Ray report a death."""
         while self._handles:
-            ray.kill(self._handles.popitem()[1].actor)
+            self._handles.popitem()[1].actor.release.remote()
 
     async def _least_busy(self) -> Handle:
         deadline = time.monotonic() + PATIENCE

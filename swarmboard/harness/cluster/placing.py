@@ -1,5 +1,6 @@
 """What goes where: engines and selectors to each node's host, programs and policies to any free core."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +54,11 @@ class Cluster:
 
         async def follow(remote: Any) -> T:
             stream = remote.remote(worker.code(), pickled, workshop.seed, _pack(workshop.weights))
-            return cast(T, await _apply(stream, workshop))
+            try:
+                return cast(T, await _apply(stream, workshop))
+            except asyncio.CancelledError:
+                ray.cancel(stream)
+                raise
 
         if beside_engine:
             return await self.hosts.ask(lambda host: follow(host.train))
