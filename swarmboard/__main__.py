@@ -1,3 +1,3 @@
-from swarmboard.cli import app
+from swarmboard.cli import main
 
-app(prog_name="python -m swarmboard")
+main("python -m swarmboard")

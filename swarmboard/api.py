@@ -17,7 +17,6 @@ from swarmboard.harness.estimates.totals import Estimate
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.plan import Job, make_plan
-from swarmboard.harness.replay import plan_replay, replay
 from swarmboard.harness.runner import Command, execute
 from swarmboard.harness.runs import MANIFEST, Record, Run, find_runs
 from swarmboard.harness.spellings import as_path
@@ -25,7 +24,6 @@ from swarmboard.harness.suites import configure, parts
 from swarmboard.report.contents import contents
 from swarmboard.report.formats.markdown import markdown
 from swarmboard.report.leaderboard import Board, make_board
-from swarmboard.report.lookup import runs_to_replay
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,6 +126,9 @@ def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
 
 
 def replay_all(name: str, flags: dict[str, Any], *, grade_only: bool) -> Board:
+    from swarmboard.harness.replay import plan_replay, replay
+    from swarmboard.report.lookup import runs_to_replay
+
     settings = configure(None, flags)
     jobs = [(run, plan_replay(run, settings, grade_only=grade_only)) for run in runs_to_replay(name)]
     replays, faults = [replay(run, job, grade_only=grade_only) for run, job in jobs], []

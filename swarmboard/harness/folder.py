@@ -22,6 +22,9 @@ class RunFolder:
     def __init__(self, run: Run, closers: ExitStack) -> None:
         self.run = run
         self._closers = closers
+        self._models = {"": digest(run.manifest.model)} | {
+            name: digest(r.model) for name, r in run.manifest.roles.items()
+        }
         self._records = closers.enter_context(closing(Journal(run.folder / runs.RECORDS)))
         self._traces = closers.enter_context(closing(Journal(run.folder / runs.LOCAL / runs.TRACES)))
         self._calls = closers.enter_context(closing(Journal(run.folder / runs.CALLS)))
@@ -40,9 +43,8 @@ class RunFolder:
         self._records.append(record.model_dump())
 
     def _on_tape(self, call: Call) -> tuple[str, str, float, str]:
-        manifest = self.run.manifest
-        model = digest(manifest.roles[call.role].model if call.role else manifest.model)
-        return "/".join(call.path), call.role, round(call.start, 4), tape_key(model, call.request)[:KEY_LENGTH]
+        key = tape_key(self._models[call.role], call.request)
+        return "/".join(call.path), call.role, round(call.start, 4), key[:KEY_LENGTH]
 
     def usable_training(self, seed: int, fold: int) -> TrainingRecord | None:
         """None also where `local/` did not come along, as in a clone: then the tape pays for training again."""

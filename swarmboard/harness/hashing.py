@@ -11,9 +11,12 @@ def _as_json(value: object) -> object:
     return sorted(map(digest, value)) if isinstance(value, set | frozenset) else str(value)
 
 
+_canonical = json.JSONEncoder(sort_keys=True, default=_as_json).encode
+
+
 def digest(*values: object) -> str:
     """128 bits, in hex, of JSON-like values."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=_as_json).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical(values).encode()).hexdigest()[:32]
 
 
 def derive_seed(*values: object) -> int:

@@ -18,6 +18,8 @@ ZEROS = bytes(16)
 GZIP, LEVEL = 31, 6
 """zlib's `wbits` for the gzip format, and its effort."""
 
+_encode = json.JSONEncoder(default=str).encode
+
 
 class _Torn(Exception):
     """The writer was killed."""
@@ -110,7 +112,7 @@ class Journal:
             if self._writer is None:
                 self._drop_torn_end()
                 self._writer = _Writer(self._path)
-            self._writer.write(json.dumps(entry, default=str).encode() + b"\n")
+            self._writer.write(_encode(entry).encode() + b"\n")
 
     def close(self) -> None:
         if self._writer:

@@ -10,12 +10,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import fmean
 
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
-
 from swarmboard.harness.errors import say
 from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.models.meter import Meter
@@ -157,6 +151,12 @@ def _clock(seconds: float) -> str:
 
 @contextmanager
 def _live(tallies: Sequence[Tally], pace: Pace) -> Iterator[Callable[[], None]]:
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
     with Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as live:
 
         def draw() -> None:

@@ -7,6 +7,7 @@ once, as a training does. Each has degrees of freedom of its own.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,8 @@ def _joined(of_items: Part, *of_seeds: Part) -> Part:
 
 
 def _quantile(level: float, freedom: float) -> float:
+    if freedom == np.inf:  # as with one seed, whose run need not wait for scipy's import
+        return NormalDist().inv_cdf(level)
     from scipy.special import stdtrit
 
     return float(stdtrit(min(freedom, 1e9), level))

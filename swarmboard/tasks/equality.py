@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 
 from swarmboard.tasks.answers import LATEX_WRAPPER
 
@@ -50,12 +51,16 @@ def undressed(text: str) -> str:
     text = BOLD.sub("", LATEX.sub("", text)).strip() or text
     text = REASON.sub(r"\1\2", text)
     for _ in range(LAYERS):
+        dressed = text
         text = LATEX_WRAPPER.sub(r"\1", FRACTION.sub(r"\1/\2", text)).strip() or text
         wrapped = WRAPPED.fullmatch(text)
         text = (wrapped[wrapped.lastindex or 0] if wrapped else EDGES.sub("", text)).strip() or text
+        if text == dressed:
+            break
     return text
 
 
+@lru_cache(maxsize=1024)
 def canonical(text: str) -> str:
     """One spelling for all the ways to write an answer. A number with a leading zero, as 007, stays text."""
     text = re.sub(r" ?([^\w ]) ?", r"\1", undressed(text).casefold())

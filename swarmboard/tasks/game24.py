@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import chain
 
 from swarmboard.harness.contracts import Fold, Problem, Task
@@ -28,6 +29,8 @@ Try a few ways, briefly. End with one word: sure, likely or impossible."""
 NUMBER = r"\(?(-?\d{1,9}(?:/[1-9]\d{0,8}|\.\d{1,9})?)\)?"
 MOVE = re.compile(rf"(?<![\d./]){NUMBER} ?([-+*/]) ?{NUMBER} ?=")
 
+Terms = tuple[tuple[Fraction, str], ...]
+
 
 @dataclass(frozen=True)
 class Game24Problem(Problem):
@@ -47,11 +50,7 @@ class Game24Problem(Problem):
         return RULES.format(numbers=self.question)
 
     def answer(self, reply: str) -> str | None:
-        """In the last statement, the first expression of four numbers. With no statement, the last such."""
-        for lines in chain(statements(reply), [lines_of(reply)[::-1]]):
-            if found := [expression for line in lines for expression in expressions(line)]:
-                return next((expression for expression in found if len(numbers_in(expression)) == 4), found[0])
-        return None
+        return _expression_in(reply)
 
     def expandable(self, state: State) -> bool:
         return state.reply is None
@@ -103,17 +102,32 @@ class Game24Problem(Problem):
     def _left(self, state: State) -> str:
         return " ".join(str(value) for value, _ in self._terms(state))
 
-    def _terms(self, state: State) -> list[tuple[Fraction, str]]:
-        """The numbers left, each with the expression that made it. Raises if a move is not legal."""
-        terms = [(Fraction(number), number) for number in self.question.split()]
-        for move in state.steps:
-            first, sign, second = move.split()
-            left, right = (terms.pop([value for value, _ in terms].index(Fraction(n)))[1] for n in (first, second))
-            text = f"({left} {sign} {right})"
-            if (value := value_of(text)) is None:
-                raise ZeroDivisionError
-            terms.append((value, text))
-        return sorted(terms)
+    def _terms(self, state: State) -> Terms:
+        return _terms_after(self.question, state.steps)
+
+
+# A search asks about the same few replies and states over and over.
+@lru_cache(maxsize=4096)
+def _expression_in(reply: str) -> str | None:
+    """In the last statement, the first expression of four numbers. With no statement, the last such."""
+    for lines in chain(statements(reply), [lines_of(reply)[::-1]]):
+        if found := [expression for line in lines for expression in expressions(line)]:
+            return next((expression for expression in found if len(numbers_in(expression)) == 4), found[0])
+    return None
+
+
+@lru_cache(maxsize=16384)
+def _terms_after(numbers: str, moves: tuple[str, ...]) -> Terms:
+    """The numbers left, each with the expression that made it. Raises if a move is not legal."""
+    terms = [(Fraction(number), number) for number in numbers.split()]
+    for move in moves:
+        first, sign, second = move.split()
+        left, right = (terms.pop([value for value, _ in terms].index(Fraction(n)))[1] for n in (first, second))
+        text = f"({left} {sign} {right})"
+        if (value := value_of(text)) is None:
+            raise ZeroDivisionError
+        terms.append((value, text))
+    return tuple(sorted(terms))
 
 
 class Game24(Task):
