@@ -7,7 +7,6 @@ import pytest
 import swarmboard as sb
 from benchmarks.workloads import SCALE, scaled
 from swarmboard.harness.models.dispatch import Dispatcher
-from swarmboard.harness.models.tape import Tape
 from swarmboard.harness.runs import find_runs
 from tests import capable
 from tests.conftest import MIRROR, isolated, needs, timeless, tiny_model  # noqa: F401
@@ -61,8 +60,7 @@ def test_requests_sent(benchmark, figure, task, train):
 
 def test_same_results_with_nothing_shared(benchmark, figure, monkeypatch, task, train):
     shared, calls, sent = train(SHORT, scaled(5), "shared")
-    monkeypatch.setattr(Tape, "replay_or", lambda tape, key, produce: produce())
-    monkeypatch.setattr(Dispatcher, "complete", Dispatcher._send)
+    monkeypatch.setattr(Dispatcher, "complete", lambda self, key, request, tape: self._engine.complete(request))
     benchmark.group = "short training with nothing shared"
     unshared, _, all_sent = benchmark.pedantic(train, (SHORT, scaled(5), "unshared"))
 

@@ -48,7 +48,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         "embedded engine": _embedded,
         "vllm engine": _vllm,
         **{f"{extra} extra": partial(_extra, extra) for extra in EXTRAS},
-        **{f"data {source.folder}": partial(_data, source) for source in sources},
+        **{f"data {source.folder.removesuffix('/bbh')}": partial(_data, source) for source in sources},
         "weights": _weights,
         "reply cache": _cache,
         "sandbox": _sandbox,

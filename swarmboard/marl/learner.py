@@ -28,6 +28,7 @@ class Learner(nn.Module, ABC):
         super().__init__()
         self.team, self.budget, self.random = team, budget, random
         self._optimiser: torch.optim.Optimizer | None = None
+        self._descents = 0
 
     @abstractmethod
     def update(self, collector: Collector, progress: float) -> int:
@@ -42,6 +43,12 @@ class Learner(nn.Module, ABC):
         (losses * torch.from_numpy(live)).mean().backward()
         nn.utils.clip_grad_norm_(learning, self.longest_gradient)
         optimiser.step()
+        self._descents += 1
+
+    def renew_targets(self, every: int, *pairs: tuple[nn.Module, nn.Module]) -> None:
+        """Copies each network to its target after so many descents."""
+        for network, target in pairs if self._descents % every == 0 else ():
+            target.load_state_dict(network.state_dict())
 
 
 class Critic(nn.Module):

@@ -40,7 +40,7 @@ class Qmix(Learner):
 
     def __init__(self, team: Team, budget: Budget, random: np.random.Generator, agents: int) -> None:
         super().__init__(team, budget, random)
-        self.mixer, self._updates = Mixer(agents), 0
+        self.mixer = Mixer(agents)
         self.old_team, self.old_mixer = frozen(team), frozen(self.mixer)
 
     def update(self, collector: Collector, progress: float) -> int:
@@ -49,10 +49,7 @@ class Qmix(Learner):
         for _ in range(UPDATES):
             batch = collector.replay.sample(BATCH, self.random)
             self.descend(self.losses(batch), batch.live[:-1], progress)
-            self._updates += 1
-            if self._updates % TARGET_EVERY == 0:
-                self.old_team.load_state_dict(self.team.state_dict())
-                self.old_mixer.load_state_dict(self.mixer.state_dict())
+            self.renew_targets(TARGET_EVERY, (self.team, self.old_team), (self.mixer, self.old_mixer))
         return stretch.steps
 
     def losses(self, batch: Stretch) -> Tensor:

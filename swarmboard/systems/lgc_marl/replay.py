@@ -36,7 +36,7 @@ class ReplayLearner(Learner):
 
     def __init__(self, team: Team, budget: Budget, random: np.random.Generator) -> None:
         super().__init__(team, budget, random)
-        self.critic, self._updates = JointCritic(), 0
+        self.critic = JointCritic()
         self.old_team, self.old_critic = frozen(team), frozen(self.critic)
 
     def update(self, collector: Collector, progress: float) -> int:
@@ -44,10 +44,7 @@ class ReplayLearner(Learner):
         if len(collector.replay) >= WARM_UP:
             batch = collector.replay.sample(BATCH, self.random)
             self.descend(self._losses(batch).mean(dim=-1), batch.live[:-1], progress)
-            self._updates += 1
-            if self._updates % TARGET_EVERY == 0:
-                self.old_team.load_state_dict(self.team.state_dict())
-                self.old_critic.load_state_dict(self.critic.state_dict())
+            self.renew_targets(TARGET_EVERY, (self.team, self.old_team), (self.critic, self.old_critic))
         return stretch.steps
 
     def _losses(self, batch: Stretch) -> Tensor:
