@@ -14,7 +14,7 @@ from benchmarks.server import serving
 from benchmarks.workloads import DELAY, IN_FLIGHT, scaled, write_questions
 
 ROUNDS = scaled(5)
-PEERS = ["openai", "lm_eval", "inspect"]
+PEERS = ["openai", "lm_eval", "lm_eval_tuned", "inspect"]
 
 
 @dataclass(frozen=True)

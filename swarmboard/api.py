@@ -22,13 +22,11 @@ from swarmboard.harness.runs import MANIFEST, Record, Run, find_runs
 from swarmboard.harness.spellings import as_path
 from swarmboard.harness.suites import configure, parts
 from swarmboard.report.contents import contents
-from swarmboard.report.formats.markdown import markdown
+from swarmboard.report.formats.markdown import FILE, markdown
 from swarmboard.report.leaderboard import Board, make_board
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FILE = "leaderboard.md"
 
 
 def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":

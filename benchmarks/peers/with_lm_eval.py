@@ -1,19 +1,16 @@
-"""lm-eval with its samples logged, and with no tokenizer, no bootstrap and no index of its own tasks."""
+"""lm-eval's command, as its users type it: a task in YAML, and the samples logged."""
 
 import json
 import sys
 from pathlib import Path
 
-from datasets import Dataset
-from lm_eval import simple_evaluate
-from lm_eval.loggers import EvaluationTracker
-from lm_eval.tasks import TaskManager
+from lm_eval.__main__ import cli_evaluate
 
 url, questions, in_flight = sys.argv[1:]
-rows = [json.loads(line) for line in Path(questions).read_text().splitlines()]
 task = {
     "task": "questions",
-    "custom_dataset": lambda **_: {"test": Dataset.from_list(rows)},
+    "dataset_path": "json",
+    "dataset_kwargs": {"data_files": {"test": questions}},
     "test_split": "test",
     "output_type": "generate_until",
     "doc_to_text": "question",
@@ -24,23 +21,11 @@ task = {
     ],
     "metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}],
 }
-tracker = EvaluationTracker(output_path="log")
-results = simple_evaluate(
-    model="local-chat-completions",
-    model_args={
-        "model": "scripted",
-        "base_url": f"{url}/chat/completions",
-        "num_concurrent": int(in_flight),
-        "tokenizer_backend": None,
-    },
-    tasks=[task],
-    task_manager=TaskManager(include_defaults=False),
-    apply_chat_template=True,
-    bootstrap_iters=0,
-    torch_random_seed=None,
-    evaluation_tracker=tracker,
-)
-samples = results.pop("samples")
-tracker.save_results_aggregated(results, samples)
-tracker.save_results_samples("questions", samples["questions"])
-print(results["results"]["questions"]["exact_match,read"])
+Path("tasks").mkdir()
+Path("tasks/questions.yaml").write_text(json.dumps(task))  # JSON is YAML too
+model = f"model=scripted,base_url={url}/chat/completions,num_concurrent={in_flight},tokenizer_backend=None"
+sys.argv[1:] = ["--model", "local-chat-completions", "--model_args", model, "--apply_chat_template"]
+sys.argv += ["--tasks", "questions", "--include_path", "tasks", "--log_samples", "--output_path", "log"]
+sys.argv += ["--seed", "0,1234,None,1234"]  # or it would import torch to seed it
+cli_evaluate()
+print(json.loads(next(Path("log").rglob("results_*.json")).read_text())["results"]["questions"]["exact_match,read"])

@@ -135,8 +135,8 @@ def check(
         from swarmboard.report.formats.markdown import markdown
 
         drop, rise = (
-            gate.by_task("--tolerance", tolerance or ()),
-            gate.by_task("--cost-tolerance", cost_tolerance or ()),
+            gate.by_task("--tolerance", tolerance or (), below=1),
+            gate.by_task("--cost-tolerance", cost_tolerance or (), below=1000),
         )
         found = gate.check(baseline, results, gate.Limits(drop, rise, significant))
         report = markdown(verdicts.described(found))

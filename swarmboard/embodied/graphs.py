@@ -21,10 +21,14 @@ class Graph(NamedTuple):
     """The edges before those were dropped."""
 
 
+def near(position: Array) -> Array:
+    """For each pair of agents, each with itself too."""
+    return np.asarray(np.abs(position[..., None, :] - position[..., None, :, :]).max(axis=-1) <= NEAR)
+
+
 def dependency_graph(view: View) -> Graph:
     """j is a parent of i if i's subtask waits for one of j's, or if they are near and j has the right of way."""
-    near = np.abs(view.position[:, :, None] - view.position[:, None]).max(axis=-1) <= NEAR
-    return acyclic(view.waits, near & (view.rank[:, :, None] < view.rank[:, None]))
+    return acyclic(view.waits, near(view.position) & (view.rank[:, :, None] < view.rank[:, None]))
 
 
 def acyclic(*wishes: Array) -> Graph:

@@ -1,6 +1,7 @@
 """Which of the files that a Python file imports are its author's own."""
 
 import ast
+import os.path
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -47,7 +48,7 @@ def _imports(source: bytes) -> list[tuple[int, list[str]]]:
     """Each as the number of its leading dots, and the parts of its name."""
     found = []
     with suppress(SyntaxError):  # importing the file reports it
-        for node in ast.walk(ast.parse(source)):
+        for node in _statements(ast.parse(source)):
             if isinstance(node, ast.Import):
                 found += [(0, alias.name.split(".")) for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
@@ -56,7 +57,16 @@ def _imports(source: bytes) -> list[tuple[int, list[str]]]:
     return found
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """An import is never within an expression, and those are most of a tree."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
 def _files(base: Path, parts: list[str]) -> list[Path]:
     """Of a dotted name and of the packages on the way to it."""
-    stems = (base.joinpath(*parts[: end + 1]) for end in range(len(parts)))
-    return [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()]
+    stems = ("/".join([str(base), *parts[: end + 1]]) for end in range(len(parts)))
+    # As text, since pathlib's objects cost more than the look-ups.
+    return [Path(name) for stem in stems for name in (f"{stem}.py", f"{stem}/__init__.py") if os.path.isfile(name)]  # noqa: PTH113

@@ -48,11 +48,11 @@ class Qmix(Learner):
         collector.replay.add(stretch)
         for _ in range(UPDATES):
             batch = collector.replay.sample(BATCH, self.random)
-            self.descend(self.losses(batch), batch.live[:-1], progress)
+            self.descend(self._losses(batch), batch.live[:-1], progress)
             self.renew_targets(TARGET_EVERY, (self.team, self.old_team), (self.mixer, self.old_mixer))
         return stretch.steps
 
-    def losses(self, batch: Stretch) -> Tensor:
+    def _losses(self, batch: Stretch) -> Tensor:
         """Double Q-learning on the team's reward, towards lambda-returns."""
         values, state = _values(self.team, batch), torch.from_numpy(batch.state)
         with torch.no_grad():

@@ -11,7 +11,7 @@ from swarmboard.harness.spellings import as_names
 from swarmboard.report.contents import contents
 from swarmboard.report.document import Picture
 from swarmboard.report.formats.latex import latex
-from swarmboard.report.formats.markdown import markdown
+from swarmboard.report.formats.markdown import FILE, markdown
 from swarmboard.report.formats.page import MARKER, page
 from swarmboard.report.formats.spreadsheet import spreadsheet
 from swarmboard.report.leaderboard import Board
@@ -49,7 +49,7 @@ def board_files(
     blocks = contents(board, stat, plots=[Picture(plot.title, path) for path, plot in plots.items()])
     yield from plots.items()
     if "md" in formats:
-        yield "leaderboard.md", markdown(blocks)
+        yield FILE, markdown(blocks)
     if "tex" in formats:
         yield "leaderboard.tex", latex(contents(board, stat))
     if "csv" in formats:

@@ -56,6 +56,8 @@ class Dispatcher:
         for task in (tasks := list(self._in_flight.values())):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        if self._cache:
+            self._cache.flush()
         await self._engine.aclose()
 
 

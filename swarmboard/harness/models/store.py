@@ -1,5 +1,6 @@
 """The reply cache: completions by key, in SQLite, across runs. It only saves money; the tape is the checkpoint."""
 
+import asyncio
 import json
 import socket
 import sqlite3
@@ -11,7 +12,7 @@ from swarmboard.harness.errors import BadInput, Failure, Incomplete, say
 from swarmboard.harness.files import cache_folder
 from swarmboard.harness.models.requests import Completion
 
-BUSY_SECONDS = 20
+BUSY_SECONDS, GATHERING_SECONDS = 20, 0.25
 
 
 def cache_file() -> Path:
@@ -22,10 +23,13 @@ def cache_file() -> Path:
 class Store:
     def __init__(self, path: Path) -> None:
         self._path, self._writable = path, True
+        self._unwritten: list[tuple[str, str]] = []
         try:
             # SQLite does not wait for another command that is just switching a new file to WAL mode.
             with FileLock(path.with_suffix(".lock")):
-                self._db = sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS, check_same_thread=False)
+                self._db = sqlite3.connect(
+                    path, isolation_level="IMMEDIATE", timeout=BUSY_SECONDS, check_same_thread=False
+                )
                 self._db.executescript(
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                     "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, completion TEXT NOT NULL)"
@@ -42,9 +46,19 @@ class Store:
             raise self._failure(error) from error
 
     def put(self, key: str, completion: Completion) -> None:
+        """Soon, together with others: a transaction for each reply would cost a fifth of a request."""
+        if self._writable:
+            if not self._unwritten:
+                asyncio.get_running_loop().call_later(GATHERING_SECONDS, self.flush)
+            self._unwritten.append((key, json.dumps(vars(completion))))
+
+    def flush(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        if not rows:
+            return
         try:
-            if self._writable:
-                self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, json.dumps(vars(completion))))
+            with self._db:
+                self._db.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
         except sqlite3.Error as error:
             self._writable = False
             say(f"Warning: the reply cache {self._path} takes no more replies ({error}). The runs still keep theirs.")

@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Picture, Table, printable
 
+FILE = "leaderboard.md"
 WIDTH = 120
 
 

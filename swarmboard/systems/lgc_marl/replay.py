@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from swarmboard.embodied.graphs import NEAR
+from swarmboard.embodied.graphs import near
 from swarmboard.embodied.grid import Array
 from swarmboard.embodied.records import ACTIONS
 from swarmboard.marl.learner import Critic, Learner, chosen, frozen
@@ -26,8 +26,8 @@ class JointCritic(Critic):
         self.hear = Messages()
 
     def forward(self, seen: Tensor, position: Array, actions: Array) -> Tensor:
-        near = np.abs(position[..., None, :] - position[..., None, :, :]).max(axis=-1) <= NEAR
-        judged: Tensor = self.judge(self.hear(seen, position, near & ~np.eye(actions.shape[-1], dtype=bool), actions))
+        others = near(position) & ~np.eye(actions.shape[-1], dtype=bool)
+        judged: Tensor = self.judge(self.hear(seen, position, others, actions))
         return judged[..., :1] + judged[..., 1:]  # what all actions share is learned from each of them
 
 
