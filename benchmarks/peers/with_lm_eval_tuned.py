@@ -1,4 +1,4 @@
-"""lm-eval from Python, cut to the least: its samples logged, but no tokenizer, no bootstrap and no index of its own tasks."""
+"""lm-eval from Python, cut to the least: no tokenizer, no bootstrap and no index of its own tasks."""
 
 import json
 import sys
