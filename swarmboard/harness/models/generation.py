@@ -1,64 +1,39 @@
 """Batched decoding with transformers' `generate`, where each row has its own seed, limit and stop strings.
 
-`generate` runs a few tokens at a time. In between, finished rows leave the batch and new ones join it.
+`generate` runs a leg of a few tokens at a time. In between, finished rows leave the batch and new ones join it.
 """
 
 import time
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 import transformers
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 from swarmboard.harness.errors import BadInput
+from swarmboard.harness.models.grouping import by_length
 from swarmboard.harness.models.hardware import GB, USABLE, Hardware
-from swarmboard.harness.models.kernels import FewRowsLinear, RoomyLayer
+from swarmboard.harness.models.kernels import FewRowsLinear, Past, parts_of, stack
 from swarmboard.harness.models.presets import Preset
+from swarmboard.harness.models.reading import Reader, left_padded
 from swarmboard.harness.models.requests import Completion, Request
-from swarmboard.harness.models.shapes import Shape, Shapes
+from swarmboard.harness.models.rows import Row, choose, filters_for
+from swarmboard.harness.models.shapes import Shapes
 from swarmboard.harness.models.weights import Weights
 
-TOKENS_PER_LEG = 8
-CPU_BATCH_MEMORY = 1.5 * GB  # a CPU gains little from larger batches
-
-KeysAndValues = list[tuple[torch.Tensor, torch.Tensor]]
-
-
-@dataclass(eq=False)
-class Row:
-    request: Request
-    prompt: list[int]
-    limit: int
-    random: torch.Generator
-    output: list[int] = field(default_factory=list)
-    past: KeysAndValues | None = None
-    """By layer, unpadded, for all tokens but the last."""
-    finish: Literal["stop", "length"] | None = None
-    seconds: float = 0.0
-    completion: Completion | None = None
-    shape: Shape | None = None
-
-    def choose(self, logits: torch.Tensor) -> int:
-        """The next token. The row's own generator makes it independent of the rest of the batch."""
-        if self.shape:
-            return self.shape.take(self._draw(self.shape.mask(logits)))
-        return self._draw(logits)
-
-    def _draw(self, logits: torch.Tensor) -> int:
-        request = self.request
-        if request.temperature == 0:
-            return int(logits.argmax())
-        scores = logits[None].cpu() / request.temperature
-        if (top_k := request.extra.get("top_k", 0)) > 0:
-            scores = transformers.TopKLogitsWarper(top_k)(None, scores)
-        if "top_p" in request.extra:
-            scores = transformers.TopPLogitsWarper(request.extra["top_p"])(None, scores)
-        return int(torch.multinomial(scores.softmax(-1), 1, generator=self.random))
+TOKENS_PER_LEG = 16
+CPU_BATCH_MEMORY = 0.6 * GB  # a CPU gains little from larger batches
+MOST_STORED_TOKENS = 2**18
+LAUNCHES = 20 * GB
+"""What a GPU could read in the time that Python takes to launch a step."""
 
 
 class Generator:
-    def __init__(self, weights: Weights, preset: Preset, hardware: Hardware, reserved: float) -> None:
+    def __init__(
+        self, weights: Weights, preset: Preset, hardware: Hardware, reserved: float, checkpoint: Callable[[], None]
+    ) -> None:
+        """`checkpoint` is called every so often during a job, and ends it by raising."""
         transformers.logging.disable_progress_bar()
         folder = weights.fetch()
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -68,9 +43,13 @@ class Generator:
         budgets = {gpu: int(USABLE * hardware.memory - (gpu == 0) * reserved) for gpu in range(len(hardware.gpus))}
         placement = {"device_map": "auto", "max_memory": budgets} if spread else {"device_map": hardware.device}
         self.model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=hardware.dtype, **placement)
+        self.model.get_input_embeddings().register_forward_pre_hook(lambda *_: checkpoint())
+        on_cpu = hardware.device == "cpu"
         for module in self.model.modules():
-            if hardware.device == "cpu" and type(module) is torch.nn.Linear:
+            if on_cpu and type(module) is torch.nn.Linear:
                 module.__class__ = FewRowsLinear
+                if module.out_features > module.in_features:  # once or twice a layer, as a pass can take minutes
+                    module.register_forward_pre_hook(lambda *_: checkpoint())
 
         ends = self.model.generation_config.eos_token_id
         self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
@@ -87,15 +66,22 @@ class Generator:
         head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         spare = hardware.usable if spread else USABLE * hardware.memory
         spare -= hardware.weights(weights.parameters) + reserved + GB
-        memory = min(spare, CPU_BATCH_MEMORY) if hardware.device == "cpu" else spare
-        # Keys and values, held twice while rows are regrouped.
-        self.batch_tokens = memory / hardware.weights(4 * config.num_hidden_layers * heads * head_size)
+        # A quarter for the store. The rest is for a batch, the last one and the new prompts, which meet in regrouping.
+        memory = min(spare / 4, CPU_BATCH_MEMORY) if on_cpu else spare / 4
+        per_token = hardware.weights(2 * config.num_hidden_layers * heads * head_size)
+        self.batch_tokens = max(int(memory / per_token), 0)
+        # What a step costs whatever its rows, in cached tokens. These are read about half as fast as the weights.
+        self.step_overhead = (hardware.weights(weights.parameters) + (0 if on_cpu else LAUNCHES)) / per_token / 2
+        self.reader = Reader(self.model, min(self.batch_tokens, MOST_STORED_TOKENS)) if self.regroups else None
 
     def row(self, request: Request) -> Row:
         messages = [dict(message) for message in request.messages]
         prompt = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+        if not prompt:
+            raise ValueError("the prompt is empty")
         limit = min(request.max_tokens, self.context - len(prompt))
-        row = Row(request, prompt, limit, torch.Generator().manual_seed(request.seed or 0))
+        random = torch.Generator(self.model.device).manual_seed(request.seed or 0)
+        row = Row(request, prompt, limit, random, filters_for(request.extra) if request.temperature else [])
         if form := request.extra.get("response_format"):
             row.shape = self._shapes.of(form["json_schema"]["schema"])
         if limit < 1:
@@ -103,44 +89,68 @@ class Generator:
         return row
 
     def has_room(self, rows: list[Row]) -> bool:
-        return len(rows) * max(len(row.prompt) + row.limit for row in rows) <= self.batch_tokens
+        if len(rows) * max(row.full_length for row in rows) <= self.batch_tokens:
+            return True
+        # No grouping on the way costs more than that at full length, so none is larger than that cost.
+        groups = by_length([row.full_length for row in rows], int, self.step_overhead)
+        tokens = sum(len(group) * group[-1] for group in groups)
+        return tokens + (len(groups) - 1) * self.step_overhead <= self.batch_tokens
 
     @torch.inference_mode()
     def advance(self, rows: list[Row]) -> None:
-        """Take the rows some tokens further, and give those that end their `completion`."""
+        """Take every row some tokens further, and give those that end their `completion`."""
         began = time.perf_counter()
-        sequences = [row.prompt + row.output for row in rows]
-        width = max(map(len, sequences))
-
-        def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            forced = torch.full_like(logits, -torch.inf)
-            for index, row in enumerate(rows):
-                forced[index, self.padding if row.finish else self._extend(row, logits[index])] = 0
-            return forced
-
-        def finished(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            return torch.tensor([row.finish is not None for row in rows], device=tokens.device)
-
-        cache = self._stack(rows) if self.regroups else None
-        self.model.generate(
-            input_ids=self._tensor([[self.padding] * (width - len(tokens)) + tokens for tokens in sequences]),
-            attention_mask=self._tensor([[0] * (width - len(tokens)) + [1] * len(tokens) for tokens in sequences]),
-            cache=cache,
-            max_new_tokens=min(TOKENS_PER_LEG if self.regroups else self.context, max(row.limit for row in rows)),
-            logits_processor=[choose],
-            stopping_criteria=[finished],
-        )
-        for index, (row, tokens) in enumerate(zip(rows, sequences, strict=True)):
+        for group in by_length(rows, lambda row: row.length, self.step_overhead):
+            if self.reader:
+                self.reader.read(group)
+            if running := [row for row in group if row.running]:
+                self._leg(running)
+        for row in rows:
             row.seconds += time.perf_counter() - began
             if row.finish:
                 counts = len(row.prompt), len(row.output)
                 row.completion = Completion(self._text(row.output), *counts, round(row.seconds, 4), row.finish)
-            elif cache is not None:
-                own = slice(index, index + 1), slice(None), slice(width - len(tokens), None)
-                row.past = [(layer.keys[own], layer.values[own]) for layer in cache.layers]
 
-    def _extend(self, row: Row, logits: torch.Tensor) -> int:
-        row.output.append(token := row.choose(logits))
+    def _leg(self, rows: list[Row]) -> None:
+        steps = min(TOKENS_PER_LEG if self.regroups else self.context, max(row.limit - len(row.output) for row in rows))
+        rows = sorted(rows, key=lambda row: id(row.past and row.past.parts))  # those from one batch side by side
+        cache = self._stack(rows, steps) if self.regroups else None
+        idle = 0
+
+        def force(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            tokens = choose(rows, logits)
+            for row, token in zip(rows, tokens.tolist(), strict=True):
+                if row.running:
+                    self._extend(row, token)
+            return logits.fill_(-torch.inf).scatter_(1, tokens[:, None], 0)
+
+        def over(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            nonlocal idle
+            idle += (ended := sum(not row.running for row in rows))
+            # Regrouping costs about a step, so it is due once ended rows have wasted as much.
+            done = ended == len(rows) or (self.regroups and idle >= len(rows))
+            return torch.full((len(rows),), done, device=tokens.device)
+
+        self.model.generate(
+            **left_padded([row.prompt + row.output for row in rows], self.padding, self.model.device),
+            cache=cache,
+            max_new_tokens=steps,
+            logits_processor=[force],
+            stopping_criteria=[over],
+        )
+        if cache is not None:
+            parts = parts_of(cache)
+            for index, row in enumerate(rows):
+                row.past = Past(parts, index) if row.running else None
+
+    def _stack(self, rows: Sequence[Row], steps: int) -> Cache:
+        cache = stack([row.past for row in rows if row.past], max(row.length for row in rows) - 1, steps)
+        for row in rows:
+            row.past = None  # frees the last batch
+        return cache
+
+    def _extend(self, row: Row, token: int) -> None:
+        row.output.append(row.shape.take(token) if row.shape else token)
         stops = row.request.stop
         # A token is at least a byte, so a stop string that has just ended lies within this many.
         tail = self._text(row.output[-1 - max(len(stop.encode()) for stop in stops) :]) if stops else ""
@@ -148,22 +158,6 @@ class Generator:
             row.finish = "stop"
         elif len(row.output) >= row.limit:
             row.finish = "length"
-        return token
-
-    def _stack(self, rows: list[Row]) -> Cache:
-        """The rows' caches as one. A new prompt is read unpadded, once for all its samples."""
-        read: dict[tuple[int, ...], KeysAndValues] = {}
-        pasts = []
-        for row in rows:
-            if row.past is None and (prompt := tuple(row.prompt)) not in read:
-                layers = self.model.base_model(input_ids=self._tensor([row.prompt[:-1]]), use_cache=True).cache.layers
-                read[prompt] = [(layer.keys, layer.values) for layer in layers]
-            pasts.append(row.past or read[tuple(row.prompt)])
-            row.past = None
-        return Cache([RoomyLayer(layer, TOKENS_PER_LEG) for layer in zip(*pasts, strict=True)])
-
-    def _tensor(self, values: list[list[int]]) -> torch.Tensor:
-        return torch.tensor(values, device=self.model.device)
 
     def _text(self, tokens: list[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))

@@ -1,10 +1,12 @@
-"""Two drop-in parts that spare decoding most of its copying. Neither changes what is computed."""
+"""Drop-in parts that spare decoding most of its copying. None changes what is computed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import torch
-from transformers.cache_utils import DynamicLayer
+from transformers.cache_utils import Cache, DynamicLayer
 
 FEW_ROWS = 64
 
@@ -21,16 +23,12 @@ class FewRowsLinear(torch.nn.Linear):
 
 
 class RoomyLayer(DynamicLayer):  # type: ignore[misc]
-    """One layer's keys and values for a batch, with room for `spare` more tokens: the stock one is copied for each."""
+    """One layer's keys and values, filled up to `width`. The stock one is copied for each new token."""
 
-    def __init__(self, rows: Sequence[tuple[torch.Tensor, torch.Tensor]], spare: int) -> None:
+    def __init__(self, keys: torch.Tensor, values: torch.Tensor, width: int) -> None:
         super().__init__()
-        width = max(keys.shape[2] for keys, _ in rows)
-        self.lazy_initialization(*rows[0])
-        self._room = [part.new_zeros(len(rows), part.shape[1], width + spare, part.shape[3]) for part in rows[0]]
-        for index, row in enumerate(rows):
-            for room, part in zip(self._room, row, strict=True):
-                room[index, :, width - part.shape[2] : width] = part[0]  # padded on the left
+        self.lazy_initialization(keys, values)
+        self._room = keys, values
         self.keys, self.values = (room[:, :, :width] for room in self._room)
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -39,3 +37,30 @@ class RoomyLayer(DynamicLayer):  # type: ignore[misc]
             room[:, :, start:end] = part
         self.keys, self.values = (room[:, :, :end] for room in self._room)
         return self.keys, self.values
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """Where a row's keys and values lie, in the batch that it was last in."""
+
+    parts: list[torch.Tensor]
+    """The batch's keys and values, layer by layer, padded on the left."""
+    index: int
+
+
+def parts_of(cache: Cache) -> list[torch.Tensor]:
+    return [part for layer in cache.layers for part in (layer.keys, layer.values)]
+
+
+def stack(pasts: Sequence[Past], width: int, spare: int) -> Cache:
+    """The rows' last `width` tokens as one cache, with room for `spare` more. Neighbours from a batch move together."""
+    rooms = [part.new_empty(len(pasts), part.shape[1], width + spare, part.shape[3]) for part in pasts[0].parts]
+    start = 0
+    for _, (*neighbours,) in groupby(pasts, lambda past: id(past.parts)):
+        indices = torch.tensor([past.index for past in neighbours], device=rooms[0].device)
+        for room, part in zip(rooms, neighbours[0].parts, strict=True):
+            kept, target = min(width, part.shape[2]), room[start : start + len(neighbours)]
+            target[:, :, : width - kept] = 0  # a mask does not hide a NaN
+            target[:, :, width - kept : width] = part[indices.to(part.device), :, part.shape[2] - kept :]
+        start += len(neighbours)
+    return Cache([RoomyLayer(keys, values, width) for keys, values in zip(rooms[::2], rooms[1::2], strict=True)])
