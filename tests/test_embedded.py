@@ -2,15 +2,17 @@
 
 import asyncio
 import json
+from concurrent.futures import CancelledError
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import transformers
 
 import swarmboard as sb
-from swarmboard.harness.models import generation
+from swarmboard.harness.models import generation, hardware
 from swarmboard.harness.models.embedded import EmbeddedEngine
-from swarmboard.harness.models.hardware import GB, Hardware
+from swarmboard.harness.models.grouping import by_length
 from swarmboard.harness.models.presets import preset_for
 from swarmboard.harness.models.requests import Request
 from swarmboard.harness.models.weights import locate
@@ -20,23 +22,24 @@ from .conftest import read_json, save_tiny_model
 from .planted import Riddles
 
 PROMPTS = ["A red riddle", "A blue riddle number none R>T1 A red riddle number", "none"]
+MACHINE = replace(hardware.detect(), dtype="float32")  # in 16 bits, batching can change a reply
 
 
 def request(prompt, temperature=0, max_tokens=20, **fields):
     return Request(({"role": "user", "content": prompt},), temperature, max_tokens, **fields)
 
 
-def complete(model, *requests, concurrency=64):
+def complete(model, *requests, concurrency=64, machine=MACHINE, **gathering):
     async def main():
         slots = asyncio.Semaphore(concurrency)
         with closing(Workbench()) as workbench:
-            engine = EmbeddedEngine(locate(model), preset_for(model), Hardware("cpu", "float32", 16 * GB), 0, workbench)
+            engine = EmbeddedEngine(locate(model), preset_for(model), machine, 0, workbench)
 
             async def send(each):
                 async with slots:
                     return await engine.complete(each)
 
-            return await asyncio.gather(*map(send, requests))
+            return await asyncio.gather(*map(send, requests), **gathering)
 
     return asyncio.run(main())
 
@@ -75,6 +78,7 @@ def test_rows_that_join_a_running_batch_get_the_same_text(tmp_path, architecture
     assert_as_plain_generate(save_tiny_model(tmp_path, architecture, **config), requests, concurrency=4)
 
 
+@pytest.mark.skipif(MACHINE.device != "cpu", reason="sets the CPU's budget")
 def test_concurrent_requests_share_a_batch_as_far_as_memory_allows(tiny_model, monkeypatch):
     sizes, advance = [], generation.Generator.advance
     monkeypatch.setattr(
@@ -148,3 +152,73 @@ def test_a_schema_shapes_a_real_models_reply_and_leaves_the_rest_of_the_batch_al
     assert "{" not in free.text
     with pytest.raises(sb.BadInput, match="cannot follow this schema"):
         complete("smollm2-135m", shaped({"type": "dog"}))
+
+
+def load(model, checkpoint=lambda: None):
+    return generation.Generator(locate(model), preset_for(model), MACHINE, 0, checkpoint)
+
+
+def test_what_prompts_share_is_read_once(tiny_model):
+    generator, read = load(tiny_model), []
+    generator.model.get_input_embeddings().register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel()))
+    for endings, unread in ((["A", "A", "blue", "none"], 40 + 3), (["A", "blue"], 0), (["number"], 1)):
+        read.clear()
+        generator.advance(rows := [generator.row(request("red " * 40 + end, max_tokens=1)) for end in endings])
+        assert sum(read) == unread + len(rows)  # each row's last token is read as it is decoded
+        assert {row.completion.prompt_tokens for row in rows} == {42}
+
+
+@pytest.mark.parametrize("capacity", [0, 7, 30, 1000])
+def test_the_text_is_the_same_whatever_the_store_holds(tiny_model, monkeypatch, capacity):
+    monkeypatch.setattr(generation, "MOST_STORED_TOKENS", capacity)
+    prompts = ["", *(start * 12 + end for end in PROMPTS for start in ("red ", "blue "))]
+    assert_as_plain_generate(tiny_model, [request(prompt, max_tokens=4) for prompt in prompts * 2], concurrency=5)
+
+
+def test_a_full_store_forgets_the_ends_of_the_oldest_prompts(tiny_model, monkeypatch):
+    monkeypatch.setattr(generation, "MOST_STORED_TOKENS", 25)
+    generator = load(tiny_model)
+    red, blue, _, none = rows = [generator.row(request(word * 10, 0, 1)) for word in ("red ", "blue ", "red ", "none ")]
+    for row in rows:
+        generator.advance([row])
+    assert [generator.reader.store.known(row.prompt) for row in (red, blue, none)] == [10, 5, 10]
+
+
+def test_rows_are_split_only_where_padding_costs_more_than_a_pass():
+    assert by_length([100, 10, 12], int, overhead=50) == [[10, 12], [100]]
+    assert by_length([100, 10, 12], int, overhead=500) == [[10, 12, 100]]
+    assert by_length([100, 10, 12], int, overhead=500, most=30) == [[10, 12], [100]]
+
+
+def test_a_bad_request_fails_only_itself(tiny_model):
+    bad = Request((), 0, 5), request("red", temperature=1, extra={"top_p": 7})
+    *refusals, good = complete(tiny_model, *bad, request("red"), machine=hardware.detect(), return_exceptions=True)
+    assert [type(refusal) for refusal in refusals] == [sb.BadInput] * 2
+    assert good.completion_tokens > 0
+
+
+def test_a_cancelled_request_leaves_the_batch(tiny_model, monkeypatch):
+    batches, advance = [], generation.Generator.advance
+    monkeypatch.setattr(generation, "TOKENS_PER_LEG", 1)
+    monkeypatch.setattr(
+        generation.Generator, "advance", lambda self, rows: batches.append(len(rows)) or advance(self, rows)
+    )
+
+    async def main():
+        with closing(Workbench()) as workbench:
+            engine = EmbeddedEngine(locate(tiny_model), preset_for(tiny_model), MACHINE, 0, workbench)
+            dropped, kept = (asyncio.create_task(engine.complete(request(PROMPTS[0], 0, 4))) for _ in range(2))
+            await engine.complete(request("red", max_tokens=1))
+            dropped.cancel()
+            await kept
+
+    asyncio.run(main())
+    assert batches == [3, 1, 1, 1]
+
+
+def test_a_closing_workbench_ends_the_job(tiny_model):
+    workbench = Workbench()
+    generator = load(tiny_model, workbench.stop_if_closing)
+    workbench.close()
+    with pytest.raises(CancelledError):
+        generator.advance([generator.row(request("red"))])
