@@ -35,7 +35,7 @@ from swarmboard.harness.models.workbench import Workbench
 
 MODEL = os.environ.get("SWARMBOARD_MODEL", "smollm2-135m")
 MACHINE = hardware.detect()
-ITEMS, MAX_TOKENS = scaled(2), 32
+ITEMS, MAX_TOKENS = scaled(4), 32
 SEARCH = {"steps": 1, "batch": ITEMS, "train_items": ITEMS, "dev_items": ITEMS, "tree_depth": 2, "iterations": 1}
 BATCH_SIZES = (8, 16, 32) if MACHINE.device == "cpu" else (16, 32, 64, 128)
 LIVE, AT_ONCE, PLAIN = "as the swarm calls", "all at once", "plain generate"

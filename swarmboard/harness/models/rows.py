@@ -61,6 +61,6 @@ def choose(rows: Sequence[Row], logits: torch.Tensor) -> torch.Tensor:
             for keep_likeliest in row.filters:
                 scores = keep_likeliest(None, scores)
             # The best score under Gumbel noise is a draw from the softmax, and one that rounding hardly ever changes.
-            uniform = torch.empty_like(scores).uniform_(1e-20, 1, generator=row.random)
-            logits[index, None] = scores - uniform.log_().neg_().log_()
+            noise = torch.empty_like(scores).exponential_(generator=row.random)
+            logits[index, None] = scores - noise.clamp_(min=1e-30).log_()
     return logits.argmax(-1)
