@@ -9,25 +9,26 @@
 #SBATCH --cpus-per-task=8
 #SBATCH --mem=64G
 #SBATCH --time=08:00:00
-#SBATCH --signal=B:TERM@120
+#SBATCH --signal=B:USR1@120
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-MOST_RESTARTS=30
 export HF_HUB_OFFLINE=1 # what is missing is named at once, not waited for
 
 bench run "$@" &
 run=$!
+trap 'out_of_time=1; kill -TERM $run' USR1
 trap 'kill -TERM $run' TERM
 wait $run
 code=$?
-if [ $code -gt 128 ]; then # the signal ended the wait, and the run is still stopping
+if [ $code -gt 128 ]; then # a signal ended the wait, and the run is still stopping
     wait $run
     code=$?
 fi
 
-# 3 means that work is left. Slurm refuses to requeue a job that you have cancelled.
-if [ $code -eq 3 ] && [ "${SLURM_RESTART_COUNT:-0}" -lt $MOST_RESTARTS ]; then
+# 3 means that work is left. A spent budget or a dead engine gives it too, and those are for you to look at.
+# --max-total-tokens holds for each turn, not for the whole sweep.
+if [ $code -eq 3 ] && [ -n "$out_of_time" ]; then
     scontrol requeue "$SLURM_JOB_ID"
 fi
 exit $code

@@ -116,11 +116,19 @@ def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
                 left.add(job, job.backbone.name, part, rehearse=False)
     if left.with_model:
         say(f"{in_brief(left)} --dry-run says how; --max-total-tokens sets a limit.")
-    for part, jobs in plans:
-        execute(jobs, Command(part, spent))
-        if part.equal_cost:
-            jobs += run_controls(part, jobs, partial(execute, command=Command(part, spent)))
+    commands = [Command(part, spent) for part, _ in plans]
+    for command, (part, jobs) in zip(commands, plans, strict=True):
+        execute(jobs, command)
+        if part.equal_cost and not command.left:  # the controls go by the finished runs' costs
+            jobs += run_controls(part, jobs, partial(_execute_whole, command=command))
+    for command in commands:
+        command.raise_if_left()
     return [job for _, jobs in plans for job in jobs]
+
+
+def _execute_whole(jobs: Sequence[Job], command: Command) -> None:
+    execute(jobs, command)
+    command.raise_if_left()
 
 
 def replay_all(name: str, flags: dict[str, Any], *, grade_only: bool) -> Board:

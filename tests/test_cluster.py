@@ -22,7 +22,7 @@ BOX = ["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork", "--mo
 def test_on_two_nodes_whose_workers_are_killed_nothing_is_lost_or_counted_twice(tiny_model):
     if sys.platform != "linux" or subprocess.run([*BOX, "true"], check=False).returncode:
         pytest.skip("needs a network namespace")
-    kinds = ["programs", "selector", "engine", *["policy"] * (MIRROR / "thor").exists()]
+    kinds = ["programs", "own", "selector", "engine", *["policy"] * (MIRROR / "thor").exists()]
     program = "import sys; from tests.two_nodes import main; main(*sys.argv[1:])"
     with TemporaryDirectory(dir="/tmp") as short:  # Ray's sockets need a short path
         places = {"HOME": short, "RAY_TMPDIR": short, "PYTHONPATH": str(ROOT), "RAY_USAGE_STATS_ENABLED": "0"}

@@ -99,9 +99,10 @@ def test_the_slurm_example_stops_cleanly_and_queues_itself_again(start, server, 
     job = {"program": ("bash", ROOT / "examples" / "sweep.sbatch"), "env": environment}
     reached, child = stall_at(server, 20), start(**job)
     assert reached.wait(120)
-    child.terminate()
+    child.send_signal(signal.SIGUSR1)
     assert ended(child)[0] == 3
     server.delay = 0
+    assert ended(start("--max-total-tokens=1", **job))[0] == 3
     assert (ended(start(**job))[0], Path("asked").read_text()) == (0, "requeue 7\n")
 
 
@@ -133,6 +134,16 @@ def test_a_full_disk_is_named_and_loses_nothing(start, server):
     assert ended(start("--out=unbroken"))[0] == 0
     assert timeless() == timeless("unbroken")
     assert not list(Path().rglob("*.draft"))
+
+
+def test_nothing_more_is_paid_for_once_the_tape_cannot_be_written(run, server, monkeypatch):
+    def full(journal, entry):
+        raise sb.Incomplete("No space left on device.")
+
+    monkeypatch.setattr("swarmboard.harness.journal.Journal.append", full)
+    with pytest.raises(sb.Incomplete, match="No space left"):
+        run(system="self-consistency", set={"samples": 50}, concurrency=2, no_cache=True)
+    assert len(server.requests) <= 2
 
 
 def test_a_torn_last_record_is_made_again_from_the_tape(run):
@@ -210,17 +221,23 @@ def out_of_memory(workbench):
     raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB")
 
 
-@pytest.mark.parametrize("fault", ["sandbox", "device"])
+@pytest.mark.parametrize("fault", ["sandbox", "device", "engine"])
 def test_neither_a_system_nor_on_error_zero_turns_the_machine_s_fault_into_a_score(run, monkeypatch, fault):
     def unable(steps, seconds):
         raise sb.Incomplete("The sandbox could not start.")
 
+    async def broken(engine, request):
+        raise OSError(12, "out of memory")
+
     async def careless(problem, model):
         try:
-            await (sandbox.Sandbox(1).run(["pass"]) if fault == "sandbox" else model.compute(None, out_of_memory))
+            if fault == "sandbox":
+                await sandbox.Sandbox(1).run(["pass"])
+            await (model.compute(None, out_of_memory) if fault == "device" else model.ask("Hello"))
         except Exception:
             return "Answer: 2"
 
+    monkeypatch.setattr("swarmboard.harness.models.server.ServerEngine.complete", broken)
     monkeypatch.setattr(sandbox.pool, "execute", unable)
     with pytest.raises(sb.Incomplete, match=r"could not start|out of memory"):
         run(system=System("careless", careless), limit=1, on_error="zero")

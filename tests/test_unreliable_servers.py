@@ -192,6 +192,53 @@ def test_a_prompt_that_is_refused_stays_to_do_and_holds_up_no_other(run, server)
     assert (read_json("summary.json")["records"], len(server.requests)) == (9, 10)
 
 
+def test_a_prompt_that_is_refused_holds_up_no_later_backbone_or_suite(run, server):
+    server.models = [{"id": name} for name in ("scripted", "second", "third")]
+    filtered = {"content": None, "finish_reason": "content_filter"}
+    server.script = lambda body: {"scripted": error(400), "second": filtered}.get(body["model"], "Answer: 1")
+    for name, backbones in {"a": "scripted,second", "b": "third"}.items():
+        Path(f"{name}.toml").write_text(f'backbone = "{backbones}"')
+    with pytest.raises(sb.Incomplete, match="Some items are left"):
+        run(include="a.toml,b.toml", backbone=None, limit=2, concurrency=1)
+    assert list(sb.load()["backbone"]) == ["third"] * 2
+
+
+def test_a_server_that_comes_to_reject_everything_stops_the_run(run, server):
+    server.script = lambda body: error(400, "Your credit is too low.") if len(server.requests) > 5 else "Answer: 1"
+    with pytest.raises(sb.BadInput, match="credit is too low"):
+        run(task=ManyRiddles, limit=500, concurrency=4)
+    assert len(server.requests) < 40
+
+
+def test_a_server_that_hangs_is_given_up_before_every_request_has_had_its_attempts(run, server, monkeypatch):
+    monkeypatch.setattr(client, "PATIENCE", 0.1)
+    server.delay = 60
+    with pytest.raises(sb.Incomplete, match="attempts in a row failed"):
+        run(task=ManyRiddles, limit=500, timeout=0.2)
+    assert len(server.requests) < 4 * 64
+
+
+def test_the_attempts_outlast_a_rate_limit_of_a_minute(run, server, monkeypatch):
+    slept, sleep = [], asyncio.sleep
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.25)
+    monkeypatch.setattr(retries, "LONGEST_PAUSE", 8)
+    monkeypatch.setattr(
+        asyncio, "sleep", lambda seconds: sleep(slept.append(seconds) or 0) if seconds != 15 else sleep(15)
+    )
+    server.script = lambda body: error(429) if sum(slept) < 60 else "Answer: 1"
+    assert run(limit=1)["median"][0] == 1
+
+
+def test_another_model_behind_a_proxy_is_noticed(run, server):
+    def script(body):
+        server.models = [{"id": "scripted", "root": "another"}]
+        return error(502) if len(server.requests) < 10 else "Answer: 2"
+
+    server.script = script
+    with pytest.raises(sb.BadInput, match="now serves"):
+        run(limit=1)
+
+
 def test_a_reply_without_usage_among_good_ones_is_asked_again(run, server):
     bare = [web.json_response({"choices": [{"message": {"content": "Answer: 2"}}]})]
     server.script = lambda body: bare.pop() if bare and "41" in prompt_of(body) else "Answer: 1"
@@ -264,8 +311,8 @@ def test_a_password_in_the_address_is_sent_and_not_shown(run, server, monkeypatc
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.script = lambda body: error(400)
     with pytest.raises(sb.BadInput, match=r"http://\[key\]@127"):
-        run(base_url=server.url.replace("//", "//me:open@"), limit=1)
-    assert server.keys == {"Basic bWU6b3Blbg=="}
+        run(base_url=server.url.replace("//", "//me:op@en@"), limit=1)
+    assert server.keys == {"Basic bWU6b3BAZW4="}
 
 
 def test_a_key_with_a_line_break_is_refused_unseen(run, monkeypatch):

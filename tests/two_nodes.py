@@ -23,6 +23,20 @@ from .planted import SELECTING, Riddles, planted_model
 from .scripted import ScriptedServer, prompt_of
 
 HEAD = "127.0.0.1:6379"
+OWN_SYSTEM = """
+import time, swarmboard as sb
+
+def learn(workshop):
+    time.sleep(1)
+    (workshop.weights / "answer").write_text("Answer: 1")
+
+async def fit(training):
+    await training.offload(learn)
+
+@sb.system(fit=fit)
+async def mine(problem, model, trained):
+    return (trained.weights / "answer").read_text()
+"""
 TUNNELS = ("tunl", "sit", "gre", "erspan", "ip_vti", "ip6")  # some kernels put these, unconnected, in every namespace
 
 
@@ -106,6 +120,9 @@ def main(tiny_model, *names):
         if "programs" in names:
             running = lambda: workers(nodes, "execute")[:1]  # noqa: E731
             twice("programs", running, lambda: lines("programs"), system="io", task="humaneval", limit=12, **served)
+        if "own" in names:
+            Path("mine.py").write_text(OWN_SYSTEM)
+            twice("own", lambda: workers(nodes, "train")[:1], lambda: True, system="mine.py", task=Riddles, **served)
         if "policy" in names:
             thor.SPLITS = {"test": 4, "dev": 2, "train": 8}
             settings = {"system": "mappo", "task": "thor-bathroom", "set": {"agents": 2, "steps": 4000}}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from swarmboard.harness.contracts import Chosen, Grade, Problem
-from swarmboard.harness.errors import ITEM_FAILURES, Failure, Overflow, SystemCrash, blamed_on, say
+from swarmboard.harness.errors import ITEM_FAILURES, Overflow, SystemCrash, blamed_on, say
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.handle import Line, Model
 from swarmboard.harness.models.meter import Call, Meter
@@ -134,7 +134,7 @@ class Attempter:
 
 async def _settled(work: Awaitable[T], meter: Meter) -> T:
     """With the branches that it left running. A failure of ours comes first, however the work wrapped or hid it."""
-    failures: list[Failure] = []
+    failures: list[Exception] = []
     outer = ITEM_FAILURES.set(failures)
     try:
         try:

@@ -72,6 +72,7 @@ def debug(jobs: Sequence[Job], command: Command, *, printed: bool) -> list[dict[
                     raise
                 say("Stopped in the debugger.")
                 break
+        command.raise_if_left()
         results.append(transcript.result)
     return results
 

@@ -44,13 +44,21 @@ class Unanswered(Incomplete):
     """One request ran out of retries: its item stays to do while the others go on."""
 
 
+class Rejected(Unanswered):
+    """The server will not take one prompt."""
+
+
+class Outage(Incomplete):
+    """Nothing gets through to one backbone. The others go on."""
+
+
 class SystemCrash(Failure):
     """A system raised an exception."""
 
     exit_code = 4
 
 
-ITEM_FAILURES: ContextVar[list[Failure]] = ContextVar("item_failures")
+ITEM_FAILURES: ContextVar[list[Exception]] = ContextVar("item_failures")
 
 
 class Overflow(Exception):
@@ -68,8 +76,9 @@ def witnessed() -> Iterator[None]:
     """Tells the item under way of a failure of ours, so that a system that swallows it still earns no score."""
     try:
         yield
-    except Failure as failure:
-        ITEM_FAILURES.get([]).append(failure)
+    except (Failure, OSError) as error:
+        if isinstance(error, Failure) or _is_exhaustion(error):
+            ITEM_FAILURES.get([]).append(error)
         raise
 
 

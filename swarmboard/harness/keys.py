@@ -4,7 +4,7 @@ import re
 
 SHORTEST = 8
 """Local servers get placeholders such as "x", and hiding those would garble every message."""
-IN_URL = re.compile(r"(?<=://)[^/@\s]+@")
+IN_URL = re.compile(r"(?<=://)[^/\s]{1,500}@")
 _known: set[str] = set()
 
 

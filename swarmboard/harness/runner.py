@@ -15,7 +15,7 @@ from swarmboard.harness.attempt import AnySolver, Attempt, Attempter
 from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Problem
-from swarmboard.harness.errors import Incomplete, Unanswered, say
+from swarmboard.harness.errors import BadInput, Incomplete, Outage, Rejected, Unanswered, say
 from swarmboard.harness.files import allow_open_files
 from swarmboard.harness.folder import RunFolder, open_folder
 from swarmboard.harness.hashing import digest
@@ -50,6 +50,14 @@ class Command:
     spent: Spent
     watcher: Watcher | None = None
     said: set[tuple[str, str]] = field(default_factory=set)
+    left: list[Incomplete] = field(default_factory=list)
+    """Why items were left to do. It stops neither another backbone nor a later suite."""
+
+    def raise_if_left(self) -> None:
+        for failure in self.left:
+            if isinstance(failure, Rejected) and not self.spent.calls:  # so trying again would not help
+                raise BadInput(str(failure))
+            raise Incomplete(f"Some items are left to do. {failure}")
 
 
 class Work:
@@ -154,14 +162,12 @@ def execute(jobs: Sequence[Job], command: Command) -> None:
                 # Without the cache, a finished run's tape is the only place for the replies that it shares.
                 if work.units or (not cache and work.job.backbone.name in by_backbone):
                     work.tape = work.folder.open_tape(shelf)
-            failures = [_run_backbone(works, cache, command) for works in by_backbone.values()]
+            command.left.extend(filter(None, [_run_backbone(each, cache, command) for each in by_backbone.values()]))
     except OSError as error:
         raise Incomplete(f"{error}.") from error
-    for failure in filter(None, failures):
-        raise Incomplete(f"Some items are left to do. {failure}")
 
 
-def _run_backbone(works: Sequence[Work], cache: Store | None, command: Command) -> Unanswered | None:
+def _run_backbone(works: Sequence[Work], cache: Store | None, command: Command) -> Incomplete | None:
     jobs, backbone = [work.job for work in works], works[0].job.backbone
     chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
     chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
@@ -175,7 +181,7 @@ def _run_backbone(works: Sequence[Work], cache: Store | None, command: Command) 
 
 async def _serve(
     models: dict[str, Backbone], works: Sequence[Work], cache: Store | None, command: Command
-) -> Unanswered | None:
+) -> Incomplete | None:
     backbone, settings = works[0].job.backbone, command.settings
     async with AsyncExitStack() as stack:
         workbench = stack.enter_context(closing(Workbench()))
@@ -192,7 +198,10 @@ async def _serve(
         runner, tallies = Runner(backbone, workbench, command.watcher), [work.tally for work in works]
         spent = command.spent if dispatchers else None
         await stack.enter_async_context(show_progress(tallies, spent, runner.width, live=not command.watcher))
-        await runner.run(works)
+        try:
+            await runner.run(works)
+        except Outage as outage:
+            return outage
     return runner.unanswered
 
 

@@ -41,8 +41,7 @@ def on_node(node: dict[str, Any]) -> NodeAffinitySchedulingStrategy:
 async def despite_deaths(attempt: Callable[[], Awaitable[T]]) -> T:
     for _ in range(DEATHS):
         try:
-            with as_if_local():
-                return await attempt()
+            return await attempt()
         except Lost as lost:
             cause = lost
     raise Incomplete(f"{DEATHS} Ray workers died over one job, the last thus: {cause}")
@@ -79,9 +78,9 @@ class Hosts:
         await asyncio.gather(*ready, return_exceptions=True)
 
     def close(self) -> None:
-        """An actor ends once nobody holds it. Killing it would have Ray report a death."""
+        """Killing the actors would have Ray report deaths."""
         while self._handles:
-            self._handles.popitem()[1].actor.release.remote()
+            self._handles.popitem()[1].actor.quit.remote()
 
     async def _least_busy(self) -> Handle:
         deadline = time.monotonic() + PATIENCE

@@ -6,12 +6,14 @@ import pickle
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
+
+from ray.actor import exit_actor
 
 from swarmboard.harness import sandbox
 from swarmboard.harness.errors import BadInput, Incomplete
@@ -96,8 +98,8 @@ class RemoteWorkshop:
 
 def train(drivers: str, job: bytes, seed: int, files: Files, workbench: Workbench | None = None) -> Iterator[News]:
     check_code(drivers)
-    with TemporaryDirectory() as scratch, closing(Workbench()) as own:
-        yield from RemoteWorkshop(seed, unpack(files, Path(scratch)), workbench or own).follow(pickle.loads(job))
+    with TemporaryDirectory() as scratch, nullcontext(workbench) if workbench else closing(Workbench()) as bench:
+        yield from RemoteWorkshop(seed, unpack(files, Path(scratch)), bench).follow(pickle.loads(job))
 
 
 def execute(drivers: str, level: sandbox.Level, steps: Sequence[str], seconds: float) -> sandbox.Errors:
@@ -142,3 +144,8 @@ class Host:
                 await engine.aclose()
         await asyncio.to_thread(self._workbench.close)
         self._workbench, self._engines = Workbench(), {}
+
+    async def quit(self) -> None:
+        await self.release()
+        self._scratch.cleanup()
+        exit_actor()

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar, cast
 
 from swarmboard.harness.cluster import CLUSTER
+from swarmboard.harness.errors import Failure
 from swarmboard.harness.models.gate import Gate
 from swarmboard.harness.models.presets import Decoding
 from swarmboard.harness.models.requests import Completion, Engine, Request
@@ -47,6 +48,9 @@ class Dispatcher:
             del self._in_flight[key]
         try:
             tape.add(key, completion)
+        except Failure as failure:  # further replies would be paid for and lost
+            self._gate.shut = failure
+            raise
         finally:
             if self._cache and completion.finish != "overflow":  # the model may get a longer context next time
                 self._cache.put(key, completion)

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from swarmboard.harness.errors import Incomplete
+from swarmboard.harness.errors import Failure, Incomplete
 from swarmboard.harness.models.requests import Completion, Engine, Request
 
 
@@ -25,13 +25,19 @@ class Gate:
         self._slots = asyncio.Semaphore(concurrency)
         self._spent, self._budget = spent, budget
         self._reserved = 0
+        self.shut: Failure | None = None
+        """Why nothing more is sent."""
         self._landed = asyncio.Event()
 
     async def send(self, engine: Engine, request: Request) -> Completion:
         async with self._slots:
             reserved = await self._reserve(request, self._budget) if self._budget else 0
             try:
+                if self.shut:
+                    raise self.shut
                 completion = await engine.complete(request)
+            except (OSError, MemoryError) as error:
+                raise Incomplete(f"The engine failed: {error!r}.") from error
             finally:
                 self._reserved -= reserved
                 self._landed.set()

@@ -37,6 +37,10 @@ class Overloaded(Retry):
     """Fewer requests at once may help."""
 
 
+class RateLimited(Overloaded):
+    """Such limits are by the minute, which the attempts must outlast."""
+
+
 class Garbled(Retry):
     """A response came, and it is not what was asked for."""
 
@@ -64,7 +68,7 @@ class QuotaSpent(Refusal):
 
 
 class Final(Refusal):
-    """A fault of the server's, which it asks us not to retry."""
+    """The server gives no reply to this request, and would give none again."""
 
     kind = Unanswered
 
@@ -123,6 +127,8 @@ def read_completion(response: Response, limit: int) -> Completion:
     choice = chat.choices[0]
     if choice.finish_reason in ("abort", "error"):
         raise Retry(f"generation ended in {choice.finish_reason!r}")
+    if choice.finish_reason == "content_filter":
+        raise Final("withholds the reply, for its content filter.")
     if not choice.message.model_fields_set and not choice.finish_reason:
         raise Garbled("the response has an empty message")
     if chat.usage is None:
@@ -160,7 +166,7 @@ def _read_error(response: Response, limit: int) -> Completion:
     if passing and headers.get("x-should-retry") == "false":
         raise Final(f"fails, and asks for no retry ({cause}).")
     if passing or headers.get("x-should-retry") == "true":
-        raise (Overloaded if status in (429, 503, 529) else Retry)(cause, _retry_after(headers))
+        raise {429: RateLimited, 503: Overloaded, 529: Overloaded}.get(status, Retry)(cause, _retry_after(headers))
     if status == 404:
         raise NotFound(f"knows no such model or path ({cause}).")
     raise Rejection(cause, body)

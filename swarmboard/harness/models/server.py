@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from swarmboard.harness.errors import Failure, Incomplete, Unanswered, hint, say
+from swarmboard.harness.errors import Failure, Outage, Rejected, Unanswered, hint, say
 from swarmboard.harness.models.endpoint import Endpoint, Key, Unreachable
 from swarmboard.harness.models.listing import TIMEOUTS, Served
 from swarmboard.harness.models.requests import Completion, Request
@@ -16,6 +16,7 @@ from swarmboard.harness.models.responses import (
     NotFound,
     NoUsage,
     Overloaded,
+    RateLimited,
     Refusal,
     Rejection,
     Retry,
@@ -27,8 +28,8 @@ from swarmboard.harness.models.throttle import Throttle
 
 SUSTAINED = 3
 """So many failures, of one server in a row or of one request, are no longer taken for chance."""
-DOWN = 3 * ATTEMPTS
-"""After so many failures with no reply in between, the other items are not put through the same."""
+DOWN, PATIENCE = 3 * ATTEMPTS, 120
+"""After so many failures and seconds with no reply, the other items are not put through the same."""
 QUIET_SECONDS = 5
 IN_PLACE_OF = {"max_tokens": "max_completion_tokens", "stop": None, "seed": None}
 """For fields that a server does not support. Ollama reads only `max_tokens`; stop strings are also applied here."""
@@ -38,7 +39,7 @@ IN_PLACE_OF = {"max_tokens": "max_completion_tokens", "stop": None, "seed": None
 class Server:
     endpoint: Endpoint
     away: bool = False
-    """Whether it has been unreachable, and so may have come back with another model."""
+    """Whether it has been gone, and so may have come back with another model."""
     load: int = 0
     failures: int = 0
     resting_until: float = 0
@@ -50,8 +51,9 @@ class Server:
         elif time.monotonic() > self.warn_at:
             self.warn_at = math.inf
             say(f"Warning: {self.endpoint.url} keeps failing, and is still being tried: {fault}.")
-        self.away |= isinstance(fault, Unreachable)
         self.failures += 1
+        restarting = self.failures > 2 * SUSTAINED and not isinstance(fault, RateLimited)  # as seen through a proxy
+        self.away |= restarting or isinstance(fault, Unreachable)
         self.rest()
 
     def rest(self) -> None:
@@ -68,8 +70,9 @@ class ServerEngine:
         self._served, self._timeout = served, timeout
         self._throttle = Throttle()
         self._renamed: dict[str, str | None] = {}
-        self._under_way = self._replies = self._failures = 0
-        self._troubled: set[int] = set()
+        self._under_way = self._first_tries = self._replies = 0
+        self._failures, self._failing_since = 0, math.inf
+        """Since the last reply."""
 
     async def complete(self, request: Request) -> Completion:
         self._under_way += 1
@@ -77,7 +80,6 @@ class ServerEngine:
             return await self._keep_trying(request)
         finally:
             self._under_way -= 1
-            self._troubled.discard(id(request))
 
     async def _keep_trying(self, request: Request) -> Completion:
         server, replies, lull, overloads = None, self._replies, 0, 0
@@ -85,24 +87,29 @@ class ServerEngine:
             async with self._throttle:
                 server = self._choose(but=server)
                 try:
-                    return await self._ask(server, request)
+                    return await self._ask(server, request, first=attempt == 1)
                 except Refusal as refusal:
-                    if not (isinstance(refusal, NoUsage) and await self._others_get_replies()):
+                    if not (isinstance(refusal, NoUsage) and await self._others_get_replies(since=0)):
                         raise await self._failure(server, request, refusal) from refusal
                     fault: Retry = Garbled("the response has no token usage")
                 except Retry as retry:
                     fault = retry
-                self._troubled.add(id(request))
+                last = f"last at {server.endpoint.url}: {fault}."
+                if self._is_down(exhausted=attempt == ATTEMPTS):
+                    raise Outage(f"{self._failures} attempts in a row failed, the {last}")
                 if isinstance(fault, Overloaded):
                     await self._ease_off(overloads := overloads + 1)
             # The pause doubles only while no other request gets through either.
             replies, lull = self._replies, lull + 1 if self._replies == replies else 0
+            seconds = pause(max(lull - 1, min(attempt // SUSTAINED, 2))) * (2 if type(fault) is RateLimited else 1)
             if attempt < ATTEMPTS:
-                await asyncio.sleep(max(fault.after, pause(max(lull - 1, min(attempt // SUSTAINED, 2)))))
-        assert server
-        # A request that has not failed yet may just be writing a long reply.
-        kind = Incomplete if self._failures >= DOWN and len(self._troubled) == self._under_way else Unanswered
-        raise kind(f"A request failed {ATTEMPTS} times, last at {server.endpoint.url}: {fault}.")
+                await asyncio.sleep(max(fault.after, seconds))
+        raise Unanswered(f"A request failed {ATTEMPTS} times, {last}")
+
+    def _is_down(self, *, exhausted: bool) -> bool:
+        """Not while a request that has never failed is in flight: it may just be writing a long reply."""
+        long_enough = exhausted or time.monotonic() > self._failing_since + PATIENCE
+        return self._failures >= DOWN and long_enough and not self._first_tries
 
     def _choose(self, but: Server | None) -> Server:
         now = time.monotonic()
@@ -120,19 +127,22 @@ class ServerEngine:
         if self._load:  # the turn is kept for a moment, or every waiting request would be turned away in it too
             await asyncio.sleep(pause())
 
-    async def _ask(self, server: Server, request: Request) -> Completion:
+    async def _ask(self, server: Server, request: Request, *, first: bool) -> Completion:
         server.load += 1
+        self._first_tries += first
         try:
             if server.away:
                 await self._recognise(server)
             completion = await self._post(server.endpoint, request)
         except Retry as retry:
             server.failed(retry)
-            self._failures += 1
+            self._failures, self._failing_since = self._failures + 1, min(self._failing_since, time.monotonic())
             raise
         finally:
             server.load -= 1
+            self._first_tries -= first
         server.resting_until = server.failures = self._failures = 0
+        self._failing_since = math.inf
         self._replies += 1
         self._throttle.widen()
         return completion
@@ -181,15 +191,17 @@ class ServerEngine:
             settings = refusal.named(self._body(request).keys() - {"model", "messages"})
             if "temperature" in settings:
                 advice = "--request temperature=1 sets it for every call."
-            elif not settings and await self._others_get_replies():  # as when a filter objects to one prompt
-                return Unanswered(str(server.endpoint.failure(refusal)))
+            elif not settings:  # as when a filter objects to one prompt; but not if all are rejected
+                self._failures += 1
+                if self._failures < ATTEMPTS or await self._others_get_replies(since=self._replies):
+                    return Rejected(str(server.endpoint.failure(refusal)))
         return server.endpoint.failure(refusal, advice)
 
-    async def _others_get_replies(self) -> bool:
-        """A refusal comes sooner than a reply, so the first ones wait to see how the requests in flight end."""
-        while not self._replies and self._load:
+    async def _others_get_replies(self, since: int) -> bool:
+        """A refusal comes sooner than a reply, so this waits to see how the requests in flight end."""
+        while self._replies == since and self._load:
             await asyncio.sleep(pause())
-        return self._replies > 0
+        return self._replies > since
 
     async def aclose(self) -> None:
         for server in self._servers:
