@@ -10,7 +10,7 @@ SMALL_SWARM = {"tree_depth": 1, "iterations": 1}
 SELECTING = SMALL_SWARM | {
     "steps": 4,
     "checkpoint_every": 1,
-    "theta": 0.25,
+    "theta": 0.3,
     "train_items": 8,
     "dev_items": 4,
     "epochs": 2,

@@ -87,7 +87,7 @@ def test_an_interrupted_selector_resumes_to_the_same_weights(tiny_model, tmp_pat
 @pytest.fixture
 def options(server, tiny_model):
     server.script = planted_model
-    search = {"steps": 4, "checkpoint_every": 1, "theta": 0.25, "k": 4, **SMALL_SWARM}
+    search = {"steps": 4, "checkpoint_every": 1, "theta": 0.3, "k": 4, **SMALL_SWARM}
     return search | {"selector": tiny_model, "epochs": 8, "selector_lr": 2e-3}
 
 

@@ -128,6 +128,9 @@ class Training(Workshop, Protocol):
     async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         """Run and grade these together, charging them to the training cost."""
 
+    async def idle(self) -> None:
+        """Returns once a request slot is free: the time to begin a trial that is in no hurry."""
+
     async def consult(self, work: Callable[..., Awaitable[Result]], problem: Problem) -> Result:
         """What `work(problem, model, **roles)` returns, ungraded and charged to the training cost.
 

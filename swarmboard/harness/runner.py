@@ -85,8 +85,8 @@ class Work:
 class Runner:
     """Runs the work on one backbone."""
 
-    def __init__(self, backbone: Backbone, workbench: Workbench, watcher: Watcher | None) -> None:
-        self._workbench, self._watcher = workbench, watcher
+    def __init__(self, backbone: Backbone, workbench: Workbench, gate: Gate, watcher: Watcher | None) -> None:
+        self._workbench, self._gate, self._watcher = workbench, gate, watcher
         # Twice the requests in flight, so that the engine stays full while items are graded.
         self.width = 2 * backbone.concurrency
         self._open_items = asyncio.Semaphore(self.width)
@@ -108,7 +108,7 @@ class Runner:
             try:
                 trial = partial(self._trial, work)
                 trained = await train_if_missing(
-                    work.attempter, seed, fold, work.folder, self._workbench, trial, work.tally
+                    work.attempter, seed, fold, work.folder, self._workbench, trial, self._gate, work.tally
                 )
             except Unanswered as error:
                 self.unanswered = error
@@ -195,7 +195,7 @@ async def _serve(
                 for role, m in {"": work.job.backbone, **work.job.roles}.items()
             }
             work.attempter = Attempter(work.job, lines, settings.on_error == "zero", command.said)
-        runner, tallies = Runner(backbone, workbench, command.watcher), [work.tally for work in works]
+        runner, tallies = Runner(backbone, workbench, gate, command.watcher), [work.tally for work in works]
         spent = command.spent if dispatchers else None
         await stack.enter_async_context(show_progress(tallies, spent, runner.width, live=not command.watcher))
         try:

@@ -19,6 +19,7 @@ from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.folder import RunFolder
 from swarmboard.harness.hashing import checksum
 from swarmboard.harness.loop import together
+from swarmboard.harness.models.gate import Gate
 from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.models.workshop import Workshop
@@ -41,6 +42,7 @@ class MeteredTraining:
     _test: Sequence[str]
     _attempter: Attempter
     _attempt: Try
+    _gate: Gate
     _tally: Tally
     _stage: Stage
     cost: Cost = field(default_factory=Cost)
@@ -53,6 +55,9 @@ class MeteredTraining:
         if foreign := [problem.id for _, problem in attempts if problem.id not in allowed]:
             raise ValueError(f"Item {foreign[0]} is not in the train or dev split.")
         return await together(*(self._trial(solver, problem) for solver, problem in attempts))
+
+    async def idle(self) -> None:
+        await self._gate.idle()
 
     async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem) -> T:
         task = self._attempter.job.task
@@ -97,7 +102,14 @@ def artifact_schema(system: System) -> TypeAdapter[Any]:
 
 
 async def train_if_missing(
-    attempter: Attempter, seed: int, fold: int, folder: RunFolder, workbench: Workbench, attempt: Try, tally: Tally
+    attempter: Attempter,
+    seed: int,
+    fold: int,
+    folder: RunFolder,
+    workbench: Workbench,
+    attempt: Try,
+    gate: Gate,
+    tally: Tally,
 ) -> Trained[Any]:
     """An interrupted `fit` starts over on the taped replies, and so reaches the same point without a request."""
     job = attempter.job
@@ -110,7 +122,9 @@ async def train_if_missing(
         split = job.folds[fold]
         train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))
         tally.training[weights.name] = stage = Stage()
-        training = MeteredTraining(train, dev, seed, weights, workbench, split.test, attempter, attempt, tally, stage)
+        training = MeteredTraining(
+            train, dev, seed, weights, workbench, split.test, attempter, attempt, gate, tally, stage
+        )
         weights.mkdir(exist_ok=True)
         with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
             artifact = schema.dump_python(await fit(training, **options.bound(fit, deepcopy(job.options))), mode="json")

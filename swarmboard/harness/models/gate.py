@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from swarmboard.harness.errors import Failure, Incomplete
 from swarmboard.harness.models.requests import Completion, Engine, Request
 
+IDLE_SECONDS = 0.02
+
 
 @dataclass
 class Spent:
@@ -23,6 +25,7 @@ class Spent:
 class Gate:
     def __init__(self, concurrency: int, spent: Spent, budget: int | None = None) -> None:
         self._slots = asyncio.Semaphore(concurrency)
+        self._one_idler = asyncio.Lock()
         self._spent, self._budget = spent, budget
         self._reserved = 0
         self.shut: Failure | None = None
@@ -45,6 +48,13 @@ class Gate:
         self._spent.prompt_tokens += completion.prompt_tokens
         self._spent.completion_tokens += completion.completion_tokens
         return completion
+
+    async def idle(self) -> None:
+        """Lets one caller through at a time, and gives each a moment to send its requests."""
+        async with self._one_idler:
+            await asyncio.sleep(IDLE_SECONDS)
+            while self._slots.locked():
+                await asyncio.sleep(IDLE_SECONDS)
 
     async def _reserve(self, request: Request, budget: int) -> int:
         """Requests in flight count at their worst, so one at most goes beyond the budget, and none is cut off."""

@@ -1,6 +1,7 @@
 """Finding good graphs: learn the edge probabilities, draw a graph at each checkpoint, and rank those on dev."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -11,6 +12,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from swarmboard.harness.contracts import Problem, Training, Trial
+from swarmboard.systems.swarm.examiner import Examiner
 from swarmboard.systems.swarm.graph import Graph, Swarm
 
 REDRAWS = 50
@@ -63,29 +65,32 @@ async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: 
     saved_steps = {*range(search.checkpoint_every, search.steps, search.checkpoint_every), search.steps}
     checkpoints = {0: policy.theta} if search.steps == 0 else {}
     after_steps = max(len(saved_steps), wanted) * len(dev) + later
+    graphs: dict[Graph, None] = {}
     rewards = []
 
-    for step in range(1, search.steps + 1):
-        left = search.steps - step + 1
-        stage = f"edges, step {step}/{search.steps}"
-        training.report(stage, trials=left * search.batch + after_steps, rounds=left + 1 + bool(later))
-        draws = [draw(swarm, policy.theta, random) for _ in range(search.batch)]
-        trials = await training.trials([(partial(swarm.run, each.graph), next(problems)) for each in draws])
-        policy.update(draws, [trial.score for trial in trials])
-        rewards.append(fmean(trial.score for trial in trials))
-        if step in saved_steps:
-            checkpoints[step] = policy.theta
+    async with aclosing(Examiner(swarm, training, dev)) as examiner:
+        for step in range(1, search.steps + 1):
+            left = search.steps - step + 1
+            trials_left = left * search.batch + after_steps - examiner.done
+            training.report(f"edges, step {step}/{search.steps}", trials=trials_left, rounds=left + 1 + bool(later))
+            draws = [draw(swarm, policy.theta, random) for _ in range(search.batch)]
+            trials = await training.trials([(partial(swarm.run, each.graph), next(problems)) for each in draws])
+            policy.update(draws, [trial.score for trial in trials])
+            rewards.append(fmean(trial.score for trial in trials))
+            if step in saved_steps:
+                checkpoints[step] = policy.theta
+                graphs[graph := draw(swarm, policy.theta, random).graph] = None
+                examiner.expect(graph)
 
-    graphs = dict.fromkeys(draw(swarm, theta, random).graph for theta in checkpoints.values())
-    for theta in islice(cycle(reversed(checkpoints.values())), REDRAWS * wanted):
-        if len(graphs) < wanted:
-            graphs[draw(swarm, theta, random).graph] = None
+        for theta in islice(cycle(reversed(checkpoints.values())), REDRAWS * wanted):
+            if len(graphs) < wanted:
+                graphs[draw(swarm, theta, random).graph] = None
 
-    training.report("graphs on dev", trials=len(graphs) * len(dev) + later, rounds=1 + bool(later))
-    candidates = [
-        Candidate(graph, [trial.score for trial in trials], sum(trial.tokens for trial in trials))
-        for graph, trials in zip(graphs, await try_graphs(swarm, training, list(graphs), dev), strict=True)
-    ]
+        training.report("graphs on dev", trials=len(graphs) * len(dev) + later - examiner.done, rounds=1 + bool(later))
+        candidates = [
+            Candidate(graph, [trial.score for trial in trials], sum(trial.tokens for trial in trials))
+            for graph, trials in zip(graphs, await examiner.results(list(graphs)), strict=True)
+        ]
     return Findings(
         edges=[f"{parent}>{child}" for parent, child in swarm.candidates],
         checkpoints={step: [round(value, 4) for value in theta] for step, theta in checkpoints.items()},
