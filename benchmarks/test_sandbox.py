@@ -37,10 +37,13 @@ def official(rows, folder):
 
 
 @pytest.mark.parametrize("grader", [ours, official], ids=["swarmboard", "human-eval"])
-def test_grading_the_canonical_solutions(benchmark, tmp_path, grader):
+def test_grading_the_canonical_solutions(benchmark, figure, seen, tmp_path, grader):
     benchmark.group = "sandbox"
     rows, level = read_problems(), str(sandbox.level())
     before = sum(os.times()[:4])
     assert benchmark.pedantic(grader, (rows, tmp_path), rounds=ROUNDS) == 1
     cpu_seconds = (sum(os.times()[:4]) - before) / ROUNDS
     benchmark.extra_info.update(workers=WORKERS, sandbox=level, cpu_seconds=cpu_seconds)
+    seen[grader] = benchmark.stats["median"]
+    if len(seen) == 2:
+        figure("sandboxed grading: human-eval / ours", seen[official] / seen[ours], at_least=1)

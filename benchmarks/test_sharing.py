@@ -20,6 +20,8 @@ def search(steps, items):
 
 PAPER = {} if SCALE == 1 else search(200, 100)
 SHORT = search(20, 20) | {"checkpoint_every": 5}
+TINY = search(2, 2) | {"checkpoint_every": 1}
+"""What two cores can do with a real model in a few minutes."""
 
 
 @pytest.fixture(params=TASKS)
@@ -30,19 +32,19 @@ def task(request):
 
 
 @pytest.fixture
-def train(task, tiny_model):  # noqa: F811
-    def go(options, items, out):
+def train(tiny_model):  # noqa: F811
+    def go(task, options, items, out, **settings):
         """Returns what was trained, the calls charged to that, and the requests sent in all.
 
         The selector is a tiny random one: it makes no request, but without one the top graphs skip the train items.
         """
         options = options | {"selector": tiny_model, "epochs": 1, "controls": False}
-        model = sb.ScriptedModel(capable.in_process)
-        sb.run(system="dynaswarm", task=task, backbone=model, seeds=1, limit=items, set=options, out=out)
+        settings = {"backbone": sb.ScriptedModel(capable.in_process), "seeds": 1, "limit": items} | settings
+        spent = sb.run(system="dynaswarm", task=task, set=options, out=out, **settings).attrs["spent"]
         [run] = find_runs(Path(out))
         assert run.is_complete()
         trainings = run.trainings()
-        return trainings, sum(each.cost.calls for each in trainings), len(model.prompts)
+        return trainings, sum(each.cost.calls for each in trainings), spent["calls"]
 
     return go
 
@@ -53,16 +55,24 @@ def records(out):
 
 def test_requests_sent(benchmark, figure, task, train):
     benchmark.group = "training"
-    _, calls, sent = benchmark.pedantic(train, (PAPER, 1, "results"))
+    _, calls, sent = benchmark.pedantic(train, (task, PAPER, 1, "results"))
     # Those sent include one test item's, which errs against us.
     figure(f"{task}: {calls:,} calls of training / {sent:,} sent", calls / sent, at_least=5)
 
 
+@pytest.mark.parametrize("model", ["scripted", "smollm2-135m"])
+def test_a_real_model_beside_the_scripted_one(benchmark, figure, train, model):
+    needs(MIRROR / "mmlu")
+    benchmark.group, real = "tiny training", {} if model == "scripted" else {"backbone": model, "max_tokens": 32}
+    _, calls, sent = benchmark.pedantic(train, ("mmlu", TINY, 1, "results"), real | {"split": "dev"})
+    figure(f"mmlu, tiny, {model}: {calls:,} calls of training / {sent:,} sent", calls / sent)
+
+
 def test_same_results_with_nothing_shared(benchmark, figure, monkeypatch, task, train):
-    shared, calls, sent = train(SHORT, scaled(5), "shared")
-    monkeypatch.setattr(Dispatcher, "complete", lambda self, key, request, tape: self._engine.complete(request))
+    shared, calls, sent = train(task, SHORT, scaled(5), "shared")
+    monkeypatch.setattr(Dispatcher, "complete", lambda self, key, request, tape: self._gate.send(self._engine, request))
     benchmark.group = "short training with nothing shared"
-    unshared, _, all_sent = benchmark.pedantic(train, (SHORT, scaled(5), "unshared"))
+    unshared, _, all_sent = benchmark.pedantic(train, (task, SHORT, scaled(5), "unshared"))
 
     assert all_sent == calls + sb.load("unshared").calls.sum()
     assert shared == unshared
