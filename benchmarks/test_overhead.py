@@ -49,7 +49,7 @@ def command_for(contender, server, questions):
 def test_one_call_items(benchmark, figure, seen, tmp_path, name, contender):
     load = LOADS[name]
     questions, expected = write_questions(tmp_path, load.items)
-    rounds = 1 if contender == "inspect" or (name == "large" and contender in PEERS) else ROUNDS
+    rounds = 1 if contender == "inspect" or (name != "instant" and contender in PEERS) else ROUNDS
     benchmark.group, folders = str(load), [fresh(tmp_path) for _ in range(rounds)]
 
     with serving(delay=load.delay, slots=IN_FLIGHT) as server:

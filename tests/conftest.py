@@ -95,6 +95,7 @@ def save_tiny_model(folder, architecture="Llama", **config):
 
     words = ["?", "END", "A", "red", "blue", "riddle", "number", "Edges:", "Score:", "none"]
     words += [f"{parent}>{child}" for parent, child in Swarm(Shape()).candidates]
+    words += ["io", "cot", "adaptive-consistency"]
     vocabulary = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
     vocabulary.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     template = "{% for message in messages %}{{ message.content }} {% endfor %}Score:"

@@ -32,7 +32,7 @@ IN_FLIGHT, KILLS_IN_A_ROW = 3, 4
 PHASES = ("starting", "graph search", "selector training", "policy training", "solving")
 # Commands are forked from a process that has done the slow imports, so that the kills fall on the work.
 PROCESSES = multiprocessing.get_context("forkserver")
-PRELOADED = ["pandas", "scipy.special", "swarmboard.api", "swarmboard.systems.selector_training", __name__]
+PRELOADED = ["pandas", "scipy.special", "swarmboard.api", "swarmboard.systems.selector.training", __name__]
 PRELOADED += ["transformers.models.llama.modeling_llama"]
 
 

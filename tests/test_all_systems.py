@@ -15,7 +15,7 @@ from .planted import SMALL_SWARM
 
 TASKS = list(built_in_tasks({"text"}))
 SYSTEMS = [name for name in BUILT_IN if find_systems(name)[0].track == "text"]
-NINE = [name for name in SYSTEMS if not name.startswith("dynaswarm-")]
+ELEVEN = [name for name in SYSTEMS if not name[-1].isdigit()]
 WRONG = {"crosswords": "Z" * 25, "game24": 25, "mmlu": "Z", "bbh": "(Z)", "humaneval": "pass"}
 
 
@@ -56,20 +56,20 @@ def test_all_systems_finish_and_no_test_label_changes_a_prompt_or_an_answer(run,
 
 
 def test_answers_and_costs_are_the_same_at_any_concurrency_with_or_without_the_cache(run, small, mirror):
-    settings = {"system": NINE, "task": "game24,crosswords,mmlu", "limit": 1, "seeds": 2, "set": small}
+    settings = {"system": ELEVEN, "task": "game24,crosswords,mmlu", "limit": 1, "seeds": 2, "set": small}
     run(**settings, out="serial", concurrency=1, no_cache=True)
     run(**settings, out="wide", concurrency=64)
     assert run(**settings, out="cached", concurrency=1).attrs["spent"]["calls"] == 0
     assert timeless("serial") == timeless("wide") == timeless("cached")
-    assert len(timeless("serial")) == 9 * 3 * 2
+    assert len(timeless("serial")) == 11 * 3 * 2
     trained = [sorted(path.read_text() for path in Path(out).rglob("seed-*.json")) for out in ("serial", "wide")]
     assert trained[0] == trained[1] != []
 
 
 @pytest.mark.parametrize("task", ["clocks.py", "questions.csv"])
-def test_all_nine_systems_run_a_users_own_task(run, small, task):
-    board = run(system=NINE, task=Path(__file__).parents[1] / "examples" / task, limit=2, set=small)
-    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (9, True, {"ok"})
+def test_all_eleven_systems_run_a_users_own_task(run, small, task):
+    board = run(system=ELEVEN, task=Path(__file__).parents[1] / "examples" / task, limit=2, set=small)
+    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (11, True, {"ok"})
 
 
 def test_tot_beats_cot_on_game24_when_the_model_slips(mirror):

@@ -49,6 +49,7 @@ def run(
     request: Annotated[Texts, Option(metavar="NAME=JSON", help="A further request field, as top_p=0.9.")] = None,
     engine: Annotated[str | None, Option(metavar="auto|vllm|embedded", help="What runs a local model.")] = None,
     engine_arg: Annotated[Texts, Option(metavar="ARG", help="For `vllm serve`, as --engine-arg=--seed=1.")] = None,
+    dtype: Annotated[str | None, Option(metavar="auto|float32|bfloat16|float16", help="Of a local model.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster: HOST:PORT, auto or local.")] = None,
     no_cache: Annotated[bool | None, Option("--no-cache", help="Neither read nor write the reply cache.")] = None,
     require_sandbox: RequireSandbox = None,

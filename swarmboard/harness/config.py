@@ -148,6 +148,7 @@ class Settings(BaseModel):
     model_tag: str | None = None
     engine: Annotated[Literal["auto", "vllm", "embedded"], BeforeValidator(_lower)] = "auto"
     engine_arg: Annotated[list[str], BeforeValidator(as_list)] = []
+    dtype: Annotated[Literal["auto", "float32", "bfloat16", "float16"], BeforeValidator(_lower)] = "auto"
     seeds: Annotated[int, Field(gt=0, le=MOST_SEEDS), BeforeValidator(_no_flag)] = 5
     limit: Count | None = None
     split: Annotated[Literal["test", "dev", "full"], BeforeValidator(_lower)] = "test"

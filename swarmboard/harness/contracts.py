@@ -185,8 +185,10 @@ class Effort:
     """Of one training, so for one seed and fold."""
     tried_items: int = 0
     """Those that the trials are on. Trials of one item share many of their calls."""
-    tuning_sequences: int = 0
-    """Passed through a fine-tuned model, in one training."""
+    tuning_passes: int = 0
+    """Of an item through a fine-tuned model, in one training."""
+    measurable: bool = True
+    """Whether a test item costs about as much as a trial, so that earlier records can stand for both."""
 
 
 def always(options: Mapping[str, Any]) -> bool:

@@ -1,6 +1,8 @@
 """Writing a run folder, and picking up what an earlier command left in it."""
 
-from collections.abc import Iterator, Mapping
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -48,12 +50,24 @@ class RunFolder:
 
     def usable_training(self, seed: int, fold: int) -> TrainingRecord | None:
         """None also where `local/` did not come along, as in a clone: then the tape pays for training again."""
-        training, weights = self.run.training(seed, fold), self.run.weights(seed, fold)
-        if not training or not all((weights / name).exists() for name in training.weights):
-            return None
-        if training.checksum not in (None, checksum(weights, training.weights)):
-            raise BadInput(f"The weights in {weights} are damaged. Delete that folder to have them trained again.")
-        return training
+        return _usable_training(self.run, seed, fold)
+
+    def adopt_training(self, seed: int, fold: int, identity: Callable[[Manifest], str]) -> TrainingRecord | None:
+        """Takes over that of a neighbouring run with the same `identity`, if there is one."""
+        wanted = identity(self.run.manifest)
+        for other in _neighbours(self.run):
+            training = None
+            with suppress(BadInput):
+                training = _usable_training(other, seed, fold) if identity(other.manifest) == wanted else None
+            if training:
+                with writing(weights := self.run.weights(seed, fold)):
+                    shutil.rmtree(weights, ignore_errors=True)
+                    weights.mkdir()
+                    if training.weights:
+                        shutil.copytree(other.weights(seed, fold), weights, copy_function=_link, dirs_exist_ok=True)
+                self.add_training(training)
+                return training
+        return None
 
     def add_training(self, training: TrainingRecord) -> None:
         write_atomically(self.run.trained(training.seed, training.fold), training.model_dump_json() + "\n")
@@ -105,9 +119,28 @@ def _joined(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str
 
 
 def _is_superseded(run: Run) -> bool:
-    for path in run.folder.parent.glob(f"*/{runs.MANIFEST}"):
-        with suppress(BadInput):  # a damaged neighbour is no concern of this run
-            other = Run.open(path.parent).manifest
-            if other.row == run.manifest.row and other.started > run.manifest.started:
-                return True
-    return False
+    others = (other.manifest for other in _neighbours(run))
+    return any(other.row == run.manifest.row and other.started > run.manifest.started for other in others)
+
+
+def _neighbours(run: Run) -> Iterator[Run]:
+    for path in sorted(run.folder.parent.glob(f"*/{runs.MANIFEST}")):
+        if path.parent != run.folder:
+            with suppress(BadInput):  # a damaged one is no concern of this run
+                yield Run.open(path.parent)
+
+
+def _usable_training(run: Run, seed: int, fold: int) -> TrainingRecord | None:
+    training, weights = run.training(seed, fold), run.weights(seed, fold)
+    if not training or not all((weights / name).exists() for name in training.weights):
+        return None
+    if training.checksum not in (None, checksum(weights, training.weights)):
+        raise BadInput(f"The weights in {weights} are damaged. Delete that folder to have them trained again.")
+    return training
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # not every file system can
+        shutil.copy(source, target)

@@ -48,6 +48,10 @@ def declared(*functions: Callable[..., Any] | None) -> dict[str, Option]:
     return options
 
 
+def taken_by(function: Callable[..., Any] | None, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: values[name] for name in declared(function) if name in values}
+
+
 def bound(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """The keyword arguments that give `function` its share of these options."""
     result: dict[str, Any] = {}

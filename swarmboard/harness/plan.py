@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from swarmboard.harness import sandbox
+from swarmboard.harness import options, sandbox
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Task
 from swarmboard.harness.entries import Entry, Selection, entries, select_to_run, tuned_options
@@ -33,6 +33,11 @@ class Job(Entry):
     roles: dict[str, Backbone]
     manifest: Manifest
     folder: Path
+
+    def training_of(self, manifest: Manifest) -> str:
+        """Equal for the runs of this job's system whose `fit` gets the same, so that one training serves them all."""
+        taught = options.taken_by(self.system.fit, manifest.options)
+        return digest(manifest.model_dump(include=FINGERPRINTED - {"options", "split"}), taught)
 
 
 def make_plan(settings: Settings) -> list[Job]:

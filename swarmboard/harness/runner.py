@@ -90,6 +90,7 @@ class Runner:
         # Twice the requests in flight, so that the engine stays full while items are graded.
         self.width = 2 * backbone.concurrency
         self._open_items = asyncio.Semaphore(self.width)
+        self._trainings: dict[tuple[str, int, int], asyncio.Lock] = defaultdict(asyncio.Lock)
         self.unanswered: Unanswered | None = None
 
     async def run(self, works: Sequence[Work]) -> None:
@@ -107,9 +108,10 @@ class Runner:
         if job.system.fit:
             try:
                 trial = partial(self._trial, work)
-                trained = await train_if_missing(
-                    work.attempter, seed, fold, work.folder, self._workbench, trial, self._gate, work.tally
-                )
+                async with self._trainings[job.training_of(job.manifest), seed, fold]:  # the others then adopt it
+                    trained = await train_if_missing(
+                        work.attempter, seed, fold, work.folder, self._workbench, trial, self._gate, work.tally
+                    )
             except Unanswered as error:
                 self.unanswered = error
                 return

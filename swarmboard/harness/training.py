@@ -117,7 +117,7 @@ async def train_if_missing(
     assert fit is not None
     schema = artifact_schema(job.system)
     weights = folder.run.weights(seed, fold)
-    record = folder.usable_training(seed, fold)
+    record = folder.usable_training(seed, fold) or folder.adopt_training(seed, fold, job.training_of)
     if record is None:
         split = job.folds[fold]
         train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))

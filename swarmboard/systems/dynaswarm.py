@@ -8,11 +8,11 @@ from pydantic import PositiveInt
 from swarmboard.harness.contracts import NO_MODEL, Problem, System, Trained, Training
 from swarmboard.harness.errors import say
 from swarmboard.harness.models.handle import Model
-from swarmboard.systems.selection import Example, Selector, Tuning, fit_selector, selector_scores
+from swarmboard.systems.selector import Example, Loss, Selector, Syllabus, Tuning, fit_selector, selector_scores
 from swarmboard.systems.swarm.agents import Shape, Team, team
 from swarmboard.systems.swarm.effort import effort
 from swarmboard.systems.swarm.graph import Graph, Swarm, describe
-from swarmboard.systems.swarm.learning import Findings, Search, find_graphs, try_graphs
+from swarmboard.systems.swarm.learning import Findings, Search, find_graphs, try_solvers
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ async def fit(
     shape: Shape = Shape(),
     search: Search = Search(),
     tuning: Tuning = Tuning(),
+    loss: Loss = Loss(),
 ) -> Learned:
     swarm, selects = Swarm(shape, agents), tuning.selector != NO_MODEL
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
@@ -47,17 +48,16 @@ async def fit(
         say(f"dynaswarm, seed {training.seed}: only {len(graphs)} distinct graph(s) were found, so K is not {k}.")
 
     training.report("top graphs on train", trials=len(graphs) * len(train), rounds=1)
-    trials = await try_graphs(swarm, training, graphs, train)
-    scores = [[trial.score for trial in row] for row in zip(*trials, strict=True)]
-    examples = [Example(p.question, row) for p, row in zip(train, scores, strict=True) if len(set(row)) > 1]
-    held_out = [Example(p.question, [each.dev_scores[i] for each in top]) for i, p in enumerate(dev)]
+    trials = await try_solvers(training, [partial(swarm.run, graph) for graph in graphs], train)
+    examples = Example.of(train, [[trial.score for trial in own] for own in trials])
+    held_out = Example.of(dev, [candidate.dev_scores for candidate in top])
 
-    if examples:
-        selector = await fit_selector(training, tuning, [describe(graph) for graph in graphs], examples, held_out)
+    if telling := [example for example in examples if not example.is_tie]:
+        selector = await fit_selector(training, tuning, Syllabus([*map(describe, graphs)], telling, held_out, [loss]))
     else:
         selector = None
         say(f"dynaswarm, seed {training.seed}: the graphs tie on every training item, so the best on dev is used.")
-    return Learned(findings, graphs, scores, len(train) - len(examples), selector)
+    return Learned(findings, graphs, [each.scores for each in examples], len(train) - len(telling), selector)
 
 
 async def solve(

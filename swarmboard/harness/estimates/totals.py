@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from swarmboard.harness import options
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Effort, Span
 from swarmboard.harness.entries import Entry, tuned_options
 from swarmboard.harness.estimates.item_cost import NO_CALLS, ItemCost, effort_of, guessed, measured
+from swarmboard.harness.hashing import digest
 from swarmboard.harness.models.backbones import SMALL_MODEL
 from swarmboard.harness.models.presets import preset_for
 
@@ -51,11 +53,17 @@ class Line:
 @dataclass
 class Estimate:
     lines: list[Line] = field(default_factory=list)
+    _trainers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each training, the options of the first run that needs it."""
 
     def add(self, entry: Entry, backbone: object, settings: Settings, *, rehearse: bool) -> None:
-        """A run that several suites name counts once."""
+        """A run that several suites name counts once, and so does a training that several runs share."""
         effort, basis = effort_of(entry, rehearse=rehearse)
-        cost = measured(entry, backbone, settings)
+        cost = measured(entry, backbone, settings) if effort.measurable else None
+        taught = options.taken_by(entry.system.fit, entry.options)
+        training = digest(str(backbone), entry.task.name, entry.task_options, entry.system.name, taught)
+        if self._trainers.setdefault(training, entry.options) != entry.options:
+            effort = replace(effort, trials=(0, 0), tried_items=0, tuning_passes=0)
         spans = _spread(
             partial(_figures, entry, backbone, settings, effort, cost or guessed(entry, effort, backbone, settings))
         )
@@ -121,7 +129,7 @@ def _figures(
     disk += seeds * tests * (guess(BYTES_PER_RECORD, "bytes") + traced) + guess(BYTES_PER_RUN, "bytes")
     disk += seeds * folds * _lora_scale(entry, settings, backbone) * guess(LORA_BYTES, "bytes")
 
-    tuning = seeds * folds * effort.tuning_sequences * TUNING_PASSES * prompt
+    tuning = seeds * folds * effort.tuning_passes * TUNING_PASSES * prompt
     bills = [sent * (prompt * m.price[0] + reply * m.price[1]) / 1e6 for m in models if m.price]
     hours = [(sent * (prompt + reply) + tuning) / m.throughput / 3600 for m in models if m.throughput]
 

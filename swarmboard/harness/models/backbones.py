@@ -59,8 +59,8 @@ def resolve(names: Sequence[str | ScriptedModel], settings: Settings, to_tune: S
     has the machine, and the others run beside it on the embedded engine.
     """
     local = [name for name in names if isinstance(name, str) and not settings.about(name).base_url]
-    if not local and (settings.engine != "auto" or settings.engine_arg):
-        raise BadInput(f"--engine and --engine-arg are for models that we run, but {names[0]} is on a server.")
+    if not local and ({settings.engine, settings.dtype} != {"auto"} or settings.engine_arg):
+        raise BadInput(f"--engine, --engine-arg and --dtype are for models that we run, but {names[0]} is on a server.")
     place = partial(_on_cluster, cluster) if (cluster := CLUSTER.get()) else _on_this_machine
     held = place(local, settings, to_tune if names[0] in local else ()) if local else {}
 
@@ -74,7 +74,7 @@ def resolve(names: Sequence[str | ScriptedModel], settings: Settings, to_tune: S
 
 def _on_this_machine(names: Sequence[str], settings: Settings, to_tune: Sequence[str]) -> dict[str, Backbone]:
     guests = {name: _guest(settings.about(name), settings) for name in names[1:]}
-    beside = sum(hardware.detect().to_serve(each.weights.parameters) for each in guests.values() if each.weights)
+    beside = sum(_machine(settings).to_serve(each.weights.parameters) for each in guests.values() if each.weights)
     return {names[0]: _local(settings.about(names[0]), settings, to_tune, beside), **guests}
 
 
@@ -162,16 +162,20 @@ def _beside_a_server(to_tune: Sequence[str]) -> dict[str, tuple[str, Weights]]:
     return cluster.call(choose) if to_tune and (cluster := CLUSTER.get()) else choose()
 
 
+def _machine(settings: Settings) -> hardware.Hardware:
+    return hardware.detect() if settings.dtype == "auto" else replace(hardware.detect(), dtype=settings.dtype)
+
+
 def _guest(about: ModelSettings, settings: Settings) -> Backbone:
     """Keeps to its own share of the first device."""
-    machine, embedded = hardware.detect(), settings.model_copy(update={"engine": "embedded", "engine_arg": []})
+    machine, embedded = _machine(settings), settings.model_copy(update={"engine": "embedded", "engine_arg": []})
     share = machine.to_serve(preset_for(about.model).parameters or locate(about.model).parameters)
     return _local(about, embedded, (), beside=max(hardware.USABLE * machine.memory - share - 1, 0))
 
 
 def _local(about: ModelSettings, settings: Settings, to_tune: Sequence[str], beside: float) -> Backbone:
     """`beside` is the memory on the first device that other models take."""
-    name, preset, machine = about.model, preset_for(about.model), hardware.detect()
+    name, preset, machine = about.model, preset_for(about.model), _machine(settings)
     can_use_vllm = machine.device == "cuda" and vllm.executable() is not None
     use_vllm = can_use_vllm and settings.engine != "embedded"
     if not use_vllm and (settings.engine == "vllm" or settings.engine_arg):
@@ -186,9 +190,10 @@ def _local(about: ModelSettings, settings: Settings, to_tune: Sequence[str], bes
     if not settings.engine_arg and not fits(size := preset.parameters or locate(name).parameters):
         raise _too_large(name, machine.to_serve(size), machine, fits)
     weights = locate(name)
-    automatic = name if fits(weights.parameters, beside + machine.to_tune(weights.parameters)) else SMALL_MODEL
+    tuning_needs = hardware.detect().to_tune  # a selector keeps the machine's own dtype
+    automatic = name if fits(weights.parameters, beside + tuning_needs(weights.parameters)) else SMALL_MODEL
     tuned = {asked: _to_tune(automatic if asked == "auto" else asked) for asked in to_tune}
-    reserved = beside + max((machine.to_tune(other.parameters) for _, other in tuned.values()), default=0)
+    reserved = beside + max((tuning_needs(other.parameters) for _, other in tuned.values()), default=0)
     if not settings.engine_arg and not fits(weights.parameters, reserved):
         need = machine.to_serve(weights.parameters) + reserved
         raise _too_large(

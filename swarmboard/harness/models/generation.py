@@ -14,7 +14,7 @@ from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.grouping import by_length
 from swarmboard.harness.models.hardware import GB, USABLE, Hardware
-from swarmboard.harness.models.kernels import FewRowsLinear, Past, parts_of, stack
+from swarmboard.harness.models.kernels import Past, fit_to_cpu, parts_of, stack
 from swarmboard.harness.models.presets import Preset
 from swarmboard.harness.models.reading import Reader, left_padded
 from swarmboard.harness.models.requests import Completion, Request
@@ -23,7 +23,8 @@ from swarmboard.harness.models.shapes import Shapes
 from swarmboard.harness.models.weights import Weights
 
 TOKENS_PER_LEG = 16
-CPU_BATCH_MEMORY = 0.6 * GB  # a CPU gains little from larger batches
+CPU_BATCH_MEMORY = 0.6 * GB
+"""Or half the weights, if that is more. A CPU gains little from larger batches."""
 MOST_STORED_TOKENS = 2**18
 LAUNCHES = 20 * GB
 """What a GPU could read in the time that Python takes to launch a step."""
@@ -47,7 +48,7 @@ class Generator:
         on_cpu = hardware.device == "cpu"
         for module in self.model.modules():
             if on_cpu and type(module) is torch.nn.Linear:
-                module.__class__ = FewRowsLinear
+                fit_to_cpu(module)
                 if module.out_features > module.in_features:  # once or twice a layer, as a pass can take minutes
                     module.register_forward_pre_hook(lambda *_: checkpoint())
 
@@ -67,7 +68,9 @@ class Generator:
         spare = hardware.usable if spread else USABLE * hardware.memory
         spare -= hardware.weights(weights.parameters) + reserved + GB
         # A quarter for the store. The rest is for a batch, the last one and the new prompts, which meet in regrouping.
-        memory = min(spare / 4, CPU_BATCH_MEMORY) if on_cpu else spare / 4
+        memory = (
+            min(spare / 4, max(CPU_BATCH_MEMORY, hardware.weights(weights.parameters) / 2)) if on_cpu else spare / 4
+        )
         per_token = hardware.weights(2 * config.num_hidden_layers * heads * head_size)
         self.batch_tokens = max(int(memory / per_token), 0)
         # What a step costs whatever its rows, in cached tokens. These are read about half as fast as the weights.

@@ -15,6 +15,8 @@ USABLE = 0.9
 ROOMY = 0.7
 """Weights above this share leave so little for the key-value cache that a wider replica is faster."""
 
+Dtype = Literal["float32", "bfloat16", "float16"]
+
 
 @dataclass(frozen=True)
 class Replica:
@@ -25,7 +27,7 @@ class Replica:
 @dataclass(frozen=True)
 class Hardware:
     device: Literal["cuda", "mps", "cpu"]
-    dtype: Literal["float32", "bfloat16", "float16"]
+    dtype: Dtype
     memory: float
     """Bytes on each device. It is the total, not what is free, so that the same command always plans the same."""
     gpus: tuple[str, ...] = ()
@@ -98,4 +100,4 @@ def detect() -> Hardware:
     memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # a container's limit, where there is one
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return Hardware("cpu", "float32", memory)  # without bfloat16 hardware, 16 bits are several times slower
+    return Hardware("cpu", "float32", memory)  # in 16 bits a reply can depend on its batch, and many CPUs are slower

@@ -1,4 +1,4 @@
-"""Drop-in parts that spare decoding most of its copying. None changes what is computed."""
+"""Drop-in parts that multiply faster on a CPU, and spare decoding its copying. None changes what is computed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ FEW_ROWS = 64
 
 
 class FewRowsLinear(torch.nn.Linear):
-    """On a CPU, BLAS multiplies a few rows much faster with the weight as the left operand."""
+    """BLAS multiplies a few rows much faster with the weight as the left operand."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         rows = input.reshape(-1, self.in_features)
@@ -20,6 +20,23 @@ class FewRowsLinear(torch.nn.Linear):
             return super().forward(input)
         output = (self.weight @ rows.T).T.contiguous().view(*input.shape[:-1], self.out_features)
         return output if self.bias is None else output + self.bias
+
+
+class PackedLinear(torch.nn.Linear):
+    """With AVX-512, oneDNN is two to three times as fast as BLAS on a weight that is laid out for it once."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+        return output
+
+
+def fit_to_cpu(linear: torch.nn.Linear) -> None:
+    wide = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if wide and linear.weight.dtype != torch.float16:
+        packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), FEW_ROWS)
+        linear.__class__, linear.weight = PackedLinear, torch.nn.Parameter(packed, requires_grad=False)
+    else:
+        linear.__class__ = FewRowsLinear
 
 
 class RoomyLayer(DynamicLayer):  # type: ignore[misc]

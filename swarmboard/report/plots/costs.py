@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from swarmboard.harness.runs import differing
 from swarmboard.report.document import printable
 from swarmboard.report.leaderboard import Board, model_of, place
 from swarmboard.report.plots.canvas import Plot
@@ -47,7 +48,13 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
 
 
 def _points(rows: Sequence[Row]) -> list[Point]:
-    summaries = ((row.summary, row.label) for row in rows if row.summary.tokens)
+    """The points of a sweep over one option get one label, and so are drawn as a curve."""
+    labels = {}
+    for system, own in gather(rows, lambda row: row.manifest.system).items():
+        options = [row.manifest.options for row in own]
+        if len(own) > 2 and len(swept := differing(options[0], options)) == 1 and not any(row.given for row in own):
+            labels[system] = f"{system}, by {min(swept)}"
+    summaries = ((row.summary, labels.get(row.manifest.system, row.label)) for row in rows if row.summary.tokens)
     return sorted(Point(each.tokens, each.median or 0, each.interval or (0, 1), label) for each, label in summaries)
 
 
@@ -65,10 +72,11 @@ def _draw(panels: Panels, figure: "Figure") -> None:
         if controls:
             xs, ys = [point.tokens for point in controls], [point.score for point in controls]
             [keys["equal-cost controls"]] = axes.plot(xs, ys, ":x", color="black", linewidth=1)
-        for tokens, score, interval, label in points:
+        for label, curve in gather(points, lambda point: point.label).items():
+            tokens, scores, intervals, _ = zip(*curve, strict=True)
             colour, marker = f"C{labels.index(label) % 10}", MARKERS[labels.index(label) // 10 % len(MARKERS)]
-            axes.vlines(tokens, *interval, color=colour, alpha=0.4)
-            [keys[printable(label)]] = axes.plot(tokens, score, marker, color=colour)
+            axes.vlines(tokens, *zip(*intervals, strict=True), color=colour, alpha=0.4)
+            [keys[printable(label)]] = axes.plot(tokens, scores, marker + "--" * (len(curve) > 1), color=colour)
         axes.set(title=printable(task), xscale="log", xlabel="Tokens per item", ylabel="Median, 95% interval")
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5), numticks=12), minor_formatter=NullFormatter())
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Graph = list[tuple[str, str]]
 GRAPHS_ACROSS, SMOOTHED_SHARE, MOST_NAMED_ITEMS = 4, 0.1, 40
-SWARMS = {"gptswarm", "dynaswarm", *(f"dynaswarm-{number}" for number in range(1, 6))}
+SWARMS = {"gptswarm", "dynaswarm", "dynaswarm-frugal", *(f"dynaswarm-{number}" for number in range(1, 6))}
 
 
 def _in_findings(name: str) -> AliasChoices:

@@ -39,5 +39,5 @@ def effort(problem: Problem, options: Mapping[str, Any], fold: Fold, agents: Tea
         controls=k - 1 if k and options["controls"] else 0,
         trials=(searched + max(graphs / 2, 1) * dev + k * train, searched + graphs * dev + k * train),
         tried_items=dev + (train if k else min(train, searched)),
-        tuning_sequences=k and k * options["epochs"] * (train + dev),
+        tuning_passes=k and options["epochs"] * (train + dev),
     )

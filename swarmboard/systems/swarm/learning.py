@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from swarmboard.harness.contracts import Problem, Training, Trial
+from swarmboard.harness.contracts import Problem, Solver, Training, Trial
 from swarmboard.systems.swarm.examiner import Examiner
 from swarmboard.systems.swarm.graph import Graph, Swarm
 
@@ -49,13 +49,18 @@ class Findings:
     checkpoints: dict[int, list[float]]
     """The probabilities of `edges`, by step."""
     rewards: list[float]
-    """The mean at each step."""
+    """The mean score at each step."""
     candidates: list[Candidate]
     """Best on dev first; of equal ones, the cheaper."""
 
 
-async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: int, later: int = 0) -> Findings:
-    """`later` is the number of trials in a last round of the caller's, for the progress display."""
+async def find_graphs(
+    swarm: Swarm, training: Training, search: Search, wanted: int, later: int = 0, price: float = 0
+) -> Findings:
+    """`price` is the score that a graph forfeits for as many tokens as the mean of those that it is compared with.
+
+    `later` is the number of trials in a last round of the caller's, for the progress display.
+    """
     from swarmboard.systems.swarm.edges import EdgePolicy, draw  # torch is slow to import
 
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
@@ -66,7 +71,8 @@ async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: 
     checkpoints = {0: policy.theta} if search.steps == 0 else {}
     after_steps = max(len(saved_steps), wanted) * len(dev) + later
     graphs: dict[Graph, None] = {}
-    rewards = []
+    rewards: list[float] = []
+    spent: list[int] = []
 
     async with aclosing(Examiner(swarm, training, dev)) as examiner:
         for step in range(1, search.steps + 1):
@@ -75,7 +81,8 @@ async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: 
             training.report(f"edges, step {step}/{search.steps}", trials=trials_left, rounds=left + 1 + bool(later))
             draws = [draw(swarm, policy.theta, random) for _ in range(search.batch)]
             trials = await training.trials([(partial(swarm.run, each.graph), next(problems)) for each in draws])
-            policy.update(draws, [trial.score for trial in trials])
+            spent += [trial.tokens for trial in trials]
+            policy.update(draws, [trial.score - price * trial.tokens / max(fmean(spent), 1) for trial in trials])
             rewards.append(fmean(trial.score for trial in trials))
             if step in saved_steps:
                 checkpoints[step] = policy.theta
@@ -91,20 +98,19 @@ async def find_graphs(swarm: Swarm, training: Training, search: Search, wanted: 
             Candidate(graph, [trial.score for trial in trials], sum(trial.tokens for trial in trials))
             for graph, trials in zip(graphs, await examiner.results(list(graphs)), strict=True)
         ]
+    per_token = price / max(fmean(each.dev_tokens for each in candidates), 1)
     return Findings(
         edges=[f"{parent}>{child}" for parent, child in swarm.candidates],
         checkpoints={step: [round(value, 4) for value in theta] for step, theta in checkpoints.items()},
         rewards=rewards,
-        candidates=sorted(candidates, key=lambda candidate: (-candidate.dev_score, candidate.dev_tokens)),
+        candidates=sorted(candidates, key=lambda each: (per_token * each.dev_tokens - each.dev_score, each.dev_tokens)),
     )
 
 
-async def try_graphs(
-    swarm: Swarm, training: Training, graphs: Sequence[Graph], problems: Sequence[Problem]
-) -> list[list[Trial]]:
-    """For each graph, its trial on each problem. A problem's graphs run side by side, since they share most calls."""
-    trials = await training.trials([(partial(swarm.run, graph), problem) for problem in problems for graph in graphs])
-    return [trials[index :: len(graphs)] for index in range(len(graphs))]
+async def try_solvers(training: Training, solvers: Sequence[Solver], problems: Sequence[Problem]) -> list[list[Trial]]:
+    """For each solver, its trial on each problem. A problem's trials run side by side, since they share most calls."""
+    trials = await training.trials([(solver, problem) for problem in problems for solver in solvers])
+    return [trials[index :: len(solvers)] for index in range(len(solvers))]
 
 
 def _shuffled_passes(problems: Sequence[Problem], random: Random) -> Iterator[Problem]:

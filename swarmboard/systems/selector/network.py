@@ -7,12 +7,11 @@ import peft
 import torch
 import transformers
 from safetensors.torch import load_file
-from torch.nn.utils.rnn import pad_sequence
 
 from swarmboard.harness.models import hardware
 from swarmboard.harness.models.weights import locate
 from swarmboard.harness.models.workbench import Workbench
-from swarmboard.systems.selection import Tuning
+from swarmboard.systems.selector import Tuning
 
 WEIGHTS_FILE = "selector.safetensors"
 QUESTION_TOKENS = 768
@@ -40,14 +39,19 @@ class Network:
         self._in_use: str | None = None
 
     def logits(self, question: str, graphs: Sequence[str]) -> torch.Tensor:
-        """One sequence for each graph, padded on the right, where padding cannot reach the last real token."""
+        """As from one sequence for each graph. The question is read once, and each ending sees only it and itself."""
         start = self.tokenizer.encode(question, verbose=False)
         if len(start) > QUESTION_TOKENS:
             start = start[: QUESTION_TOKENS // 2] + start[-QUESTION_TOKENS // 2 :]
         endings = [self.tokenizer.encode(GRAPH.format(edges=edges), add_special_tokens=False) for edges in graphs]
-        tokens = pad_sequence([torch.tensor(start + ending) for ending in endings], batch_first=True)
-        hidden = self.encoder(input_ids=tokens.to(self.head.device), use_cache=False).last_hidden_state
-        pooled: torch.Tensor = hidden[range(len(graphs)), [len(start) + len(ending) - 1 for ending in endings]]
+        layout = [(token, place, 0) for place, token in enumerate(start)]
+        for part, ending in enumerate(endings, 1):
+            layout += [(token, place, part) for place, token in enumerate(ending, len(start))]
+        tokens, places, parts = torch.tensor(layout, device=self.head.device).T
+        sees = ((parts == 0) | (parts == parts[:, None])).tril()
+        mask = torch.where(sees, 0, -torch.inf).to(self.encoder.dtype)[None, None]
+        output = self.encoder(input_ids=tokens[None], position_ids=places[None], attention_mask=mask, use_cache=False)
+        pooled: torch.Tensor = output.last_hidden_state[0, parts.bincount().cumsum(0)[1:] - 1]
         return pooled.float() @ self.head
 
     @torch.no_grad()

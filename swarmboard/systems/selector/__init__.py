@@ -1,4 +1,4 @@
-"""The graph selector as a system sees it. The torch side, in `selector_network.py`, is imported only when it runs."""
+"""The graph selector as a system sees it. The other modules need torch, and are imported only when it runs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
-from swarmboard.harness.contracts import Training, TunedModel
+from swarmboard.harness.contracts import Problem, Training, TunedModel
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.models.workshop import Portable, Workshop
@@ -21,6 +21,10 @@ class Tuning:
     selector_lr: PositiveFloat = 1e-4
     lora_rank: PositiveInt = 16
     lora_alpha: PositiveInt = 32
+
+
+@dataclass(frozen=True)
+class Loss:
     weights: Literal["paper", "top", "equal"] = "paper"
     """How pairs are weighted: by ranks counted from the worst, by ranks counted from the best, or not at all."""
     ties: Literal["index", "average"] = "index"
@@ -32,6 +36,25 @@ class Example:
     question: str
     scores: list[float]
     """One for each graph."""
+
+    @property
+    def is_tie(self) -> bool:
+        return len(set(self.scores)) == 1
+
+    @classmethod
+    def of(cls, problems: Sequence[Problem], by_graph: Sequence[Sequence[float]]) -> list["Example"]:
+        return [cls(problem.question, scores) for problem, *scores in zip(problems, *by_graph, strict=True)]
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    graphs: Sequence[str]
+    train: Sequence[Example]
+    dev: Sequence[Example]
+    losses: Sequence[Loss]
+    """Each gets a training of its own. The best epoch of them all is kept."""
+    priors: Sequence[float] | None = None
+    """Log-odds of each graph's score. With them the selector learns to forecast scores, and not only to rank them."""
 
 
 @dataclass(frozen=True)
@@ -54,15 +77,13 @@ class Selector:
         return self.epochs[self.best_epoch - 1].dev_score
 
 
-async def fit_selector(
-    training: Training, tuning: Tuning, graphs: Sequence[str], train: Sequence[Example], dev: Sequence[Example]
-) -> Selector:
-    training.report("selector", steps=tuning.epochs * len(train))
+async def fit_selector(training: Training, tuning: Tuning, syllabus: Syllabus) -> Selector:
+    training.report("selector", steps=len(syllabus.losses) * tuning.epochs * len(syllabus.train))
 
     def job(workshop: Workshop) -> Selector:
-        from swarmboard.systems.selector_training import train_selector
+        from swarmboard.systems.selector.training import train_selector
 
-        return train_selector(workshop, tuning, graphs, train, dev)
+        return train_selector(workshop, tuning, syllabus)
 
     return await training.offload(job, beside_engine=True)
 
@@ -73,7 +94,7 @@ async def selector_scores(
     """Each graph's score before the sigmoid, which would saturate."""
 
     def prepare(workbench: Workbench, folder: Path) -> Callable[[], list[float]]:
-        from swarmboard.systems.selector_network import resident_network
+        from swarmboard.systems.selector.network import resident_network
 
         network = resident_network(workbench, tuning)
         network.use(folder, selector.checksum)

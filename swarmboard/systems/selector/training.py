@@ -4,6 +4,8 @@ import hashlib
 import json
 import time
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -15,60 +17,56 @@ from safetensors.torch import load_file, save
 from swarmboard.harness.files import write_atomically
 from swarmboard.harness.hashing import derive_seed
 from swarmboard.harness.models.workshop import Workshop
-from swarmboard.systems.ranking import ranking_loss
-from swarmboard.systems.selection import Epoch, Example, Selector, Tuning
-from swarmboard.systems.selector_network import WEIGHTS_FILE, Network, resident_network
+from swarmboard.systems.selector import Epoch, Selector, Syllabus, Tuning
+from swarmboard.systems.selector.network import WEIGHTS_FILE, Network, resident_network
+from swarmboard.systems.selector.objectives import Forecast, Ranking
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 State = dict[str, torch.Tensor]
 
 
-def train_selector(
-    workshop: Workshop, tuning: Tuning, graphs: Sequence[str], train: Sequence[Example], dev: Sequence[Example]
-) -> Selector:
-    workbench, seed, folder = workshop.workbench, workshop.seed, workshop.weights
-    network = resident_network(workbench, tuning)
-    network.load(best := network.initial(seed))
+def train_selector(workshop: Workshop, tuning: Tuning, syllabus: Syllabus) -> Selector:
+    network = resident_network(workshop.workbench, tuning)
+    network.load(best := network.initial(workshop.seed))
     optimiser = torch.optim.AdamW(network.trainable.values(), lr=tuning.selector_lr)
     epochs: list[Epoch] = []
-    if (checkpoint := folder / CHECKPOINT_FILE).exists():
+    if (checkpoint := workshop.weights / CHECKPOINT_FILE).exists():
         epochs, best = _restore(checkpoint, network, optimiser)
 
-    def loss(example: Example, logits: torch.Tensor) -> torch.Tensor:
-        predicted = logits.sigmoid() if tuning.sigmoid else logits
-        # Worst on dev first, because the loss breaks ties in favour of later graphs.
-        return ranking_loss(example.scores[::-1], predicted.flip(0), tuning.weights, tuning.ties)
-
-    while len(epochs) < tuning.epochs:
+    for loss, number in list(product(syllabus.losses, range(tuning.epochs)))[len(epochs) :]:
+        if number == 0:
+            network.load(network.initial(workshop.seed))
+            optimiser.state.clear()
+        objective = Ranking(loss) if syllabus.priors is None else Forecast(loss, syllabus.priors)
         network.encoder.train()
         train_losses, dev_losses, picked = [], [], []
-        for example in Random(derive_seed(seed, len(epochs))).sample(train, len(train)):
-            workbench.stop_if_closing()
+        for example in Random(derive_seed(workshop.seed, number)).sample(syllabus.train, len(syllabus.train)):
+            workshop.workbench.stop_if_closing()
             began = time.monotonic()
-            (step_loss := loss(example, network.logits(example.question, graphs))).backward()
+            (step_loss := objective.loss(example, network.logits(example.question, syllabus.graphs))).backward()
             optimiser.step()
             optimiser.zero_grad()
             train_losses.append(step_loss.item())
             workshop.step_done(time.monotonic() - began)
-        for example in dev:
-            workbench.stop_if_closing()
-            # Where the graphs tie, neither the loss nor the score depends on the selector.
-            logits = network.score(example.question, graphs) if len(set(example.scores)) > 1 else [0.0] * len(graphs)
-            dev_losses.append(loss(example, torch.tensor(logits)).item())
-            picked.append(example.scores[logits.index(max(logits))])
+        for example in syllabus.dev:
+            workshop.workbench.stop_if_closing()
+            dev_loss, pick = objective.examine(example, partial(network.score, example.question, syllabus.graphs))
+            dev_losses.append(dev_loss)
+            picked.append(example.scores[pick])
         epochs.append(Epoch(fmean(train_losses), fmean(dev_losses), fmean(picked)))
-        if _best_epoch(epochs) == len(epochs):
+        if _best_epoch(epochs, syllabus) == len(epochs):
             best = network.state()
         _save(checkpoint, network, optimiser, epochs, best)
 
-    write_atomically(folder / WEIGHTS_FILE, content := save(best))
+    write_atomically(workshop.weights / WEIGHTS_FILE, content := save(best))
     checkpoint.unlink()
-    return Selector(epochs, _best_epoch(epochs), hashlib.sha256(content).hexdigest())
+    return Selector(epochs, _best_epoch(epochs, syllabus), hashlib.sha256(content).hexdigest())
 
 
-def _best_epoch(epochs: Sequence[Epoch]) -> int:
-    """By dev score, then dev loss, then the later."""
-    return max((epoch.dev_score, -epoch.dev_loss, number) for number, epoch in enumerate(epochs, 1))[2]
+def _best_epoch(epochs: Sequence[Epoch], syllabus: Syllabus) -> int:
+    """By dev score, then dev loss, then the later. A forecast serves every price, so it goes by its loss alone."""
+    ranks = syllabus.priors is None
+    return max((ranks * epoch.dev_score, -epoch.dev_loss, number) for number, epoch in enumerate(epochs, 1))[2]
 
 
 def _save(path: Path, network: Network, optimiser: torch.optim.Optimizer, epochs: list[Epoch], best: State) -> None:
