@@ -9,6 +9,7 @@ import torch
 from transformers.cache_utils import Cache, DynamicLayer
 
 FEW_ROWS = 64
+PACKED_DTYPES = {"AVX2": (torch.float32,), "AVX512": (torch.float32, torch.bfloat16)}
 
 
 class FewRowsLinear(torch.nn.Linear):
@@ -23,7 +24,7 @@ class FewRowsLinear(torch.nn.Linear):
 
 
 class PackedLinear(torch.nn.Linear):
-    """With AVX-512, oneDNN is two to three times as fast as BLAS on a weight that is laid out for it once."""
+    """On x86, oneDNN beats BLAS on a weight that is laid out for it once: a little with AVX2, far with AVX-512."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
@@ -31,8 +32,8 @@ class PackedLinear(torch.nn.Linear):
 
 
 def fit_to_cpu(linear: torch.nn.Linear) -> None:
-    wide = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    if wide and linear.weight.dtype != torch.float16:
+    dtypes = PACKED_DTYPES.get(torch.backends.cpu.get_cpu_capability(), ())
+    if torch.backends.mkldnn.is_available() and linear.weight.dtype in dtypes:
         packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), FEW_ROWS)
         linear.__class__, linear.weight = PackedLinear, torch.nn.Parameter(packed, requires_grad=False)
     else:
