@@ -22,7 +22,7 @@ def graded(name: str, lines: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def agreement(replies: pd.DataFrame) -> pd.DataFrame:
-    """A depth-first search logs every board that it visits. All are compared, and its score is that of the final one."""
+    """A depth-first search logs every board that it visits. All are compared, and the final one is its score."""
     rows = []
     for (task, run), own in replies.groupby(["task", "run"], sort=False):
         scored, gap = own[own["final"].ne(False)], (own["ours"] - own["published"]).round(6)

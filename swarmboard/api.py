@@ -18,7 +18,7 @@ from swarmboard.harness.files import write_atomically
 from swarmboard.harness.models.gate import Spent
 from swarmboard.harness.plan import Job, make_plan
 from swarmboard.harness.runner import Command, execute
-from swarmboard.harness.runs import MANIFEST, Record, Run, find_runs
+from swarmboard.harness.runs import MANIFEST, Record, Run, differing, find_runs
 from swarmboard.harness.spellings import as_path
 from swarmboard.harness.suites import configure, parts
 from swarmboard.report.contents import contents
@@ -48,17 +48,24 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
 
 
 def load(path: str | Path = "results") -> "pd.DataFrame":
-    """The records of the runs at or under `path`: one row per run, item and seed."""
+    """The records of the runs at or under `path`: one row per run, item and seed, with the options that were swept."""
     import pandas as pd
 
+    runs = find_runs(as_path(path))
+
+    def swept(run: Run) -> dict[str, Any]:
+        peers = [other.manifest.options for other in runs if other.manifest.system == run.manifest.system]
+        return differing(run.manifest.options, peers)
+
     return pd.DataFrame(
-        record.notes
+        options
+        | record.notes
         | record.metrics
         | found.manifest.model_dump(include={"task", "system", "backbone"})
         | {"run": found.folder.name}
         | record.model_dump(exclude={"notes", "metrics", "choice", "roles"})
         | _shares(record)
-        for found in find_runs(as_path(path))
+        for found, options in zip(runs, map(swept, runs), strict=True)
         for _, record in sorted({(r.seed, r.item): r for view in found.views() for r in view.records()}.items())
     )
 

@@ -177,6 +177,37 @@ def test_a_bad_reply_names_its_line(line, message):
     assert message in result.stderr
 
 
+CHATTY = """
+from fractions import Fraction
+from tests.planted import Riddle, Riddles
+
+class Share(Riddle):
+    def answer(self, reply):
+        return Fraction(reply)
+
+class Shares(Riddles):
+    name = "shares"
+
+    def __init__(self):
+        super().__init__()
+        self.problems = {item: Share(item, "") for item in self.problems}
+
+    async def judge(self, item, answer):
+        print("Judging.")
+        return {"score": 1 / answer == 2}
+"""
+
+
+def test_score_prints_only_json_and_blames_a_grader_that_raises():
+    Path("shares.py").write_text(CHATTY)
+    Path("half.jsonl").write_text('{"item": "0", "output": "1/2"}')
+    Path("none.jsonl").write_text('{"item": "0", "output": "0"}')
+    verdict = json.loads(bench("score", "--task", "shares.py:shares", "half.jsonl", "--json").stdout)
+    assert (verdict["answer"], verdict["score"]) == ("1/2", 1)
+    crash = bench("score", "--task", "shares.py:shares", "none.jsonl")
+    assert (crash.exit_code, "in grading item 0" in crash.stderr) == (4, True)
+
+
 def test_list_shows_names_and_defaults():
     listed = json.loads(bench("list", "--json").stdout)
     assert {system["name"]: system["options"].get("k") for system in listed["systems"]}["dynaswarm"] == 4

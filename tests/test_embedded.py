@@ -129,6 +129,20 @@ def test_a_folder_runs_end_to_end_and_is_its_own_selector(tiny_model):
     assert (manifest["model"]["engine"], manifest["options"]["selector"]) == ("transformers", tiny_model)
 
 
+def test_another_dtype_is_loaded_and_makes_another_run(tiny_model, monkeypatch):
+    used, advance = [], generation.Generator.advance
+    monkeypatch.setattr(
+        generation.Generator, "advance", lambda self, rows: used.append(str(self.model.dtype)) or advance(self, rows)
+    )
+    for dtype in ("float32", "BFloat16"):
+        board = sb.run(system="io", task=Riddles, backbone=tiny_model, seeds=1, limit=1, max_tokens=2, dtype=dtype)
+        assert (
+            used[-1]
+            == "torch." + read_json("run.json", board["folder"][0])["model"]["dtype"]
+            == f"torch.{dtype.lower()}"
+        )
+
+
 def test_an_engine_fault_is_no_score(tiny_model, monkeypatch):
     def fail(self, rows):
         raise MemoryError

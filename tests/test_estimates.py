@@ -39,6 +39,9 @@ def test_included_suites_run_under_the_flags_and_find_files_beside_them(server):
     Path("work/own.toml").write_text('include = "all.toml"\n')
     with pytest.raises(sb.BadInput, match="includes itself"):
         parts(configure("work/all.toml", {}))
+    Path("work/own.toml").write_text('system = "io"\ndry_run = true\n')
+    with pytest.raises(sb.BadInput, match="only a flag or the outermost suite"):
+        parts(configure("work/all.toml", {}))
 
 
 def test_fixed_costs_are_exact_and_prices_and_throughput_give_money_and_hours(run, server):

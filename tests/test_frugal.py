@@ -18,7 +18,7 @@ from .conftest import bench, read_json, timeless
 from .planted import SMALL_SWARM, Riddle
 from .scripted import prompt_of
 
-MIX = {"colours": "red blue blue blue blue"}
+MIX = {"colours": "red" + " blue" * 9}
 
 
 def test_the_stopping_rule_is_the_beta_distribution():
@@ -70,10 +70,10 @@ def test_dynaswarms_score_for_a_third_of_its_tokens_and_one_training_for_every_p
     monkeypatch.setattr(frugal, "fit_selector", lambda *given: trainings.append(1) or fit_selector(*given))
     [whole] = run(system="dynaswarm", set=options, out="whole").itertuples()
     curve = run(system="dynaswarm-frugal", set=options | {"price": [0.1, 5]}).sort_values("tokens")
-    assert [whole.median, *curve["median"]] == [1, 0.8, 1]
+    assert [whole.median, *curve["median"]] == [1, 0.9, 1]
     assert curve["tokens"].max() < whole.tokens / 3
     choices = sb.load().groupby("price")["chose"].value_counts()
-    assert (choices[5]["io"], choices[0.1]["io"], choices[0.1].sum()) == (20, 16, 20)
+    assert (choices[5]["io"], choices[0.1]["io"], choices[0.1].sum()) == (20, 18, 20)
     assert curve["training"][0] == curve["training"][1]
 
     run(system="dynaswarm-frugal", set=options | {"price": 0.2}, split="dev")
@@ -133,3 +133,8 @@ def test_a_training_is_taken_over_only_if_it_is_equal_and_whole(run, options):
 def test_a_sweep_of_prices_is_estimated_with_one_training(run, options):
     lines = run(system="dynaswarm-frugal", set=options | {"price": [0, 1, 2]}, dry_run=True)
     assert [high > 0 for _, high in lines["training_tokens"]] == [True, False, False]
+
+
+def test_the_estimate_counts_the_candidates_trials_with_or_without_a_selector(run, options):
+    plans = [run(system="dynaswarm-frugal", set=options | own, dry_run=True) for own in ({}, {"selector": "none"})]
+    assert plans[0]["training_tokens"][0] == plans[1]["training_tokens"][0]

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -76,13 +77,16 @@ def test_an_installed_package_adds_a_system_and_a_task(run, monkeypatch, tmp_pat
     (info := Path("site/plugin-1.dist-info")).mkdir(parents=True)
     (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
-        "[swarmboard.systems]\nlook = plugin:second_look\nbroken = nowhere:x\n[swarmboard.tasks]\nones = plugin:ones\n"
+        "[swarmboard.systems]\nlook = plugin:second_look\nbroken = nowhere:x\nvague = vague:solve\n"
+        "[swarmboard.tasks]\nones = plugin:ones\n"
     )
+    Path("site/vague.py").write_text("import swarmboard as sb\n@sb.system\nasync def solve(p, m, n: 'Gone' = 1): ...\n")
     Path("site/plugin.py").write_text(SECOND_LOOK + "@sb.task\ndef ones():\n    return [(n, 1) for n in range(9)]\n")
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert run(system="look", task="ones")["median"][0] == 1
     listed = bench("list")
     assert ("look" in listed.stdout, "ones" in listed.stdout, "nowhere" in listed.stderr) == (True, True, True)
+    assert "Gone" in listed.stderr
 
 
 def test_editing_a_neighbour_makes_a_new_run_with_the_new_code(run):
@@ -163,6 +167,20 @@ def test_a_default_given_again_is_the_same_run_and_no_item_changes_an_option(run
     )
     first, again = run(system=system), run(system=system, set={"heat": "0"})
     assert (first["median"][0], first["folder"][0]) == (1, again["folder"][0])
+
+
+@dataclass(frozen=True)
+class Notebook:
+    pages: list[int] = field(default_factory=list)
+
+
+def test_no_item_changes_a_list_within_an_option(run):
+    @sb.system
+    async def scribbler(problem, model, notebook: Notebook = Notebook()):
+        notebook.pages.append(0)
+        return f"Answer: {len(notebook.pages)}"
+
+    assert run(system=scribbler, limit=3)["median"][0] == 1
 
 
 def test_a_variant_keeps_its_options_when_it_is_called():

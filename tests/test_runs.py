@@ -187,3 +187,11 @@ import sys, swarmboard as sb
 sb.run(system="io,cot", task="humaneval", backbone="scripted", base_url="{server.url}", limit=1)
 sys.exit("torch" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_run_on_another_split_leaves_a_finished_one_untouched(run):
+    manifest = Path(run(limit=2)["folder"][0], "run.json")
+    before = manifest.read_bytes()
+    run(limit=2, split="dev")
+    run(limit=2)
+    assert manifest.read_bytes() == before

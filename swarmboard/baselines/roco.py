@@ -2,9 +2,9 @@
 
 import re
 from itertools import cycle, islice
-from typing import Annotated, cast
+from typing import cast
 
-from pydantic import Field
+from pydantic import PositiveInt
 
 from swarmboard.embodied.asking import Unusable
 from swarmboard.embodied.briefing import brief, situation
@@ -19,7 +19,6 @@ from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import paragraphs
 
-Count = Annotated[int, Field(ge=1)]
 PROTOCOL = """The agents work in rounds. In each they talk in turn, and then each takes one step or waits. Keep what \
 you say short. Once all have spoken and agree, one of them ends its turn with EXECUTE and a line for every agent, like:
 EXECUTE
@@ -33,7 +32,9 @@ _LINE = re.compile(r"\W*(?:\d\W+)?agent ?(\d+)\W+(.*)", re.IGNORECASE)
 _FILLERS = {"up", "the", "in", "into", "on", "onto", "to"}
 
 
-async def roco(mission: Mission, model: Model, rounds: Count = 30, attempts: Count = 5, turns: Count = 10) -> str:
+async def roco(
+    mission: Mission, model: Model, rounds: PositiveInt = 30, attempts: PositiveInt = 5, turns: PositiveInt = 10
+) -> str:
     """The agents agree on one step each by dialogue, round after round, and a script carries the steps out."""
     history: list[str] = []
     async with mission.episode() as episode:

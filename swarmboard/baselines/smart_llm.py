@@ -1,11 +1,9 @@
 """SMART-LLM (Kannan et al., 2024): one model decomposes, forms coalitions and allocates, with no feedback."""
 
-from functools import partial
-
 from swarmboard.embodied.asking import Asking, Unusable
 from swarmboard.embodied.chores import Plan
-from swarmboard.embodied.missions import KIND, Mission, timed
-from swarmboard.embodied.plans import FORMAT, plan_schema, read_plan
+from swarmboard.embodied.missions import KIND, Mission, follow
+from swarmboard.embodied.plans import FORMAT, ask_plan
 from swarmboard.embodied.walking import carry_out
 from swarmboard.harness.contracts import Effort, System
 from swarmboard.harness.errors import Overflow
@@ -35,10 +33,7 @@ async def smart_llm(mission: Mission, model: Model, constrain: bool = True) -> s
         model.note(plan="unusable")
         return ""
     model.note(plan=mission.validity(plan))
-    async with mission.episode() as episode:
-        episode.assign(plan)
-        await timed(model, carry_out, episode)
-    return episode.reply
+    return await follow(mission, plan, model, carry_out)
 
 
 async def _plan(mission: Mission, model: Model, constrain: bool) -> Plan:
@@ -46,11 +41,7 @@ async def _plan(mission: Mission, model: Model, constrain: bool) -> Plan:
     prompt = paragraphs(mission.briefed(EXAMPLE_JOBS, EXAMPLE_COALITIONS), f"The jobs:\n{jobs}", COALITIONS)
     coalitions = await model.ask(prompt, max_tokens=COALITION_TOKENS)
     prompt = paragraphs(mission.briefed(FORMAT), f"The jobs:\n{jobs}", f"The coalitions:\n{coalitions}", ALLOCATE)
-    schema, read = (
-        plan_schema(mission.chore, mission.agents),
-        partial(read_plan, chore=mission.chore, agents=mission.agents),
-    )
-    return await Asking(constrain, retries=0).ask(model, prompt, schema, read, ALLOCATE_TOKENS)
+    return await ask_plan(Asking(constrain, retries=0), model, prompt, mission.chore, mission.agents, ALLOCATE_TOKENS)
 
 
 SMART_LLM = System(

@@ -3,9 +3,10 @@
 import json
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,6 +74,11 @@ def _leave(*_: object) -> None:
     with suppress(OSError):
         os.write(2, f"\x1b[?25h{STOPPED}\n".encode() if os.isatty(2) else f"{STOPPED}\n".encode())  # the cursor is back
     os._exit(Incomplete.exit_code)
+
+
+def results_only(as_json: bool) -> AbstractContextManager[object]:
+    """What a user's system or grader prints is no result, and must not get into the JSON."""
+    return redirect_stdout(sys.stderr if as_json else sys.stdout)
 
 
 def to_json(value: object) -> str:

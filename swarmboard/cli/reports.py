@@ -34,11 +34,12 @@ def leaderboard(
 ) -> None:
     """Make the leaderboard from run folders."""
     with exit_codes():
+        from swarmboard.cli import flags
         from swarmboard.report import publish
         from swarmboard.report.contents import contents
         from swarmboard.report.formats.markdown import markdown
 
-        formats, chosen = publish.formats_named(format_ or ["md"]), publish.stat_named(stat)
+        formats, chosen = flags.formats_named(format_ or ["md"]), flags.stat_named(stat)
         files = publish.board_files(board := _board(results, suite, chosen), formats, chosen)
         if check:
             stale = publish.stale(files, formats, out)
@@ -65,13 +66,14 @@ def view(
         from tempfile import TemporaryDirectory
         from threading import Thread
 
+        from swarmboard.cli import flags
         from swarmboard.harness.runs import find_runs
         from swarmboard.report import publish
         from swarmboard.report.leaderboard import sort_out
         from swarmboard.report.viewer.server import LOOPBACK, open_server
 
         with TemporaryDirectory() as site, open_server(Path(site), port) as server:
-            chosen = publish.stat_named(stat)
+            chosen = flags.stat_named(stat)
             board, earlier = _board(results, suite, chosen), sort_out(find_runs(baseline))[0] if baseline else []
             files = publish.board_files(board, ["html"], chosen, prompts=True, baseline=earlier)
             publish.publish(files, ["html"], Path(site))
@@ -130,13 +132,14 @@ def check(
 ) -> None:
     """The accuracy gate. Exits 1 on a regression, and 2 if a run is missing or cannot be compared."""
     with exit_codes():
+        from swarmboard.cli import flags
         from swarmboard.harness.files import write_atomically
         from swarmboard.report import gate, verdicts
         from swarmboard.report.formats.markdown import markdown
 
         drop, rise = (
-            gate.by_task("--tolerance", tolerance or (), below=1),
-            gate.by_task("--cost-tolerance", cost_tolerance or (), below=1000),
+            flags.by_task("--tolerance", tolerance or (), below=1),
+            flags.by_task("--cost-tolerance", cost_tolerance or (), below=1000),
         )
         found = gate.check(baseline, results, gate.Limits(drop, rise, significant))
         report = markdown(verdicts.described(found))

@@ -1,8 +1,6 @@
 """The commands that run things."""
 
 import json
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +16,7 @@ from swarmboard.cli.common import (
     Texts,
     app,
     exit_codes,
+    results_only,
     to_json,
     to_table,
 )
@@ -78,8 +77,7 @@ def run(
         flags["set"], flags["model"] = sweeps(set_ or ()), assignments("--model", model or ())
         flags["request"] = assignments("--request", request or (), as_json=True)
         settings, spent = configure(suite, flags), Spent()
-        # What a system prints is no result, and must not get into the JSON.
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with results_only(as_json):
             if settings.dry_run:
                 found = api.estimate(settings)
                 result, text = found.as_dict(), in_full(found)
@@ -107,7 +105,7 @@ def replay(
         from swarmboard.report.contents import contents
         from swarmboard.report.formats.markdown import markdown
 
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with results_only(as_json):
             flags = {"out": out, "system": system, "task": task, "require_sandbox": require_sandbox}
             board = api.replay_all(run, flags, grade_only=grade_only)
         print(to_json({"runs": board.as_dicts()}) if as_json else markdown(contents(board, brief=True)))
@@ -129,13 +127,15 @@ def score(
         from swarmboard.harness.scoring import score_file, tally
         from swarmboard.harness.suites import configure
 
-        first, *others = select(configure(None, {"task": task, "set": sweeps(set_ or ())})).tasks
-        if others:
-            raise BadInput("Name one task, with one value for each option.")
-        grader = load_task(*first)
-        environment_of(grader, require_sandbox=bool(require_sandbox))
-        verdicts = score_file(grader, replies)
-        print("\n".join(map(json.dumps, verdicts)) if as_json else to_table([tally(grader, verdicts)]))
+        with results_only(as_json):
+            first, *others = select(configure(None, {"task": task, "set": sweeps(set_ or ())})).tasks
+            if others:
+                raise BadInput("Name one task, with one value for each option.")
+            grader = load_task(*first)
+            environment_of(grader, require_sandbox=bool(require_sandbox))
+            verdicts = score_file(grader, replies)
+        lines = (json.dumps(verdict, default=str) for verdict in verdicts)
+        print("\n".join(lines) if as_json else to_table([tally(grader, verdicts)]))
 
 
 @app.command()

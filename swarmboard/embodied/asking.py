@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from swarmboard.harness.errors import Overflow
 from swarmboard.harness.models.handle import Model
@@ -22,7 +22,7 @@ class Unusable(Exception):
 class Asking:
     constrain: bool = True
     """Whether decoding is held to the JSON schema. Some servers, such as GPT-4's, cannot do that."""
-    retries: Annotated[int, Field(ge=0)] = 1
+    retries: NonNegativeInt = 1
     """After an unusable reply, with the reason."""
 
     async def ask(
@@ -52,3 +52,11 @@ def read_json(reply: str, shape: type[Shape]) -> Shape:
         error = errors.errors()[0]
         place = ".".join(map(str, error["loc"]))
         raise Unusable(f"{place}: {error['msg']}." if place else "It is not one JSON object.") from None
+
+
+def object_of(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def array_of(items: Any, fewest: int, most: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "minItems": fewest, "maxItems": most}

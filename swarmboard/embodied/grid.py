@@ -21,7 +21,7 @@ from swarmboard.embodied.records import (
     layout_of,
     new_worlds,
     write_plan,
-)  # fmt: skip
+)
 from swarmboard.embodied.rooms import Cell
 
 Array = NDArray[Any]

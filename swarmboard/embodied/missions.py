@@ -19,7 +19,7 @@ from swarmboard.harness.contracts import Problem
 from swarmboard.harness.models.handle import Model
 
 KIND = "embodied"
-"""Of all built-in systems, so that one `--set steps=N` gives every learner the same budget."""
+"""Of the embodied systems, so that one `--set steps=N` gives every learner the same budget."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,3 +84,11 @@ def missions_of(problems: Sequence[Problem]) -> Sequence[Mission]:
 async def timed(model: Model, play: Callable[..., object], *arguments: object, **options: object) -> None:
     """Plays off the event loop, and counts the time towards the item's latency."""
     await model.compute(None, lambda _: partial(play, *arguments, **options))
+
+
+async def follow(mission: Mission, plan: Plan, model: Model, play: Callable[..., object], **options: object) -> str:
+    """The reply of an episode in which `play` carries out one plan."""
+    async with mission.episode() as episode:
+        episode.assign(plan)
+        await timed(model, play, episode, **options)
+    return episode.reply

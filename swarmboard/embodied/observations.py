@@ -14,7 +14,7 @@ from swarmboard.embodied.records import (
     STRIDES,
     WAIT,
     Record,
-)  # fmt: skip
+)
 
 RADIUS, ROUTE_CELLS, NEIGHBOURS = 3, 16, 2
 WINDOW = (2 * RADIUS + 1) ** 2

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import BaseModel
 
-from swarmboard.embodied.asking import Unusable, read_json
+from swarmboard.embodied.asking import Asking, Unusable, array_of, object_of, read_json
 from swarmboard.embodied.chores import VERBS, Chore, Plan, Step, Subtask, Verb
 from swarmboard.embodied.records import MOST_SUBTASKS
+from swarmboard.harness.models.handle import Model
 
-PLAN_TOKENS = 1600
 FORMAT = """A plan is in JSON. Each subtask has an "id", a "verb", an "object", a "receptacle" (null unless the \
 verb is put), the "agent" that does it, and "after": the ids of other agents' subtasks that must be finished first. \
 Each agent does its subtasks in the order listed. "priority" lists the agents by right of way; any left out come last.
@@ -51,12 +52,9 @@ def plan_schema(chore: Chore, agents: int) -> dict[str, Any]:
     return object_of(subtasks=array_of(either, 1, MOST_SUBTASKS), priority=array_of(agent, 0, agents))
 
 
-def object_of(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def array_of(items: Any, fewest: int, most: int) -> dict[str, Any]:
-    return {"type": "array", "items": items, "minItems": fewest, "maxItems": most}
+async def ask_plan(asking: Asking, model: Model, prompt: str, chore: Chore, agents: int, max_tokens: int) -> Plan:
+    read = partial(read_plan, chore=chore, agents=agents)
+    return await asking.ask(model, prompt, plan_schema(chore, agents), read, max_tokens)
 
 
 def read_plan(reply: str, chore: Chore, agents: int) -> Plan:

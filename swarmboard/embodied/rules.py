@@ -21,7 +21,7 @@ from swarmboard.embodied.records import (
     TOO_EARLY,
     WAIT,
     Record,
-)  # fmt: skip
+)
 
 TIME_LIMIT = 300
 PROGRESS, SUBTASK_DONE, COLLIDED, INTERFERED, INVALID, TASK_DONE = range(6)

@@ -16,7 +16,7 @@ from swarmboard.embodied.records import (
     Record,
     layout_of,
     write_plan,
-)  # fmt: skip
+)
 
 REASONS = {
     OUT_OF_REACH: "it is being carried, or cannot be reached",

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from swarmboard.harness.contracts import Chosen, Grade, Problem
+from swarmboard.harness.contracts import Chosen, Grade, Problem, Task
 from swarmboard.harness.errors import ITEM_FAILURES, Overflow, SystemCrash, blamed_on, say
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.handle import Line, Model
@@ -56,7 +56,7 @@ class Attempter:
             meter.notes["error"], crashed = type(crash.__cause__).__name__, True
         if not system.repeats and meter.repeats_greedy():
             self._say_once("repeat", SAME_OPINION.format(system=system.name, item=problem.id))
-        grade = await self._grade(problem, reply)
+        grade = await graded(self.job.task, problem.id, reply)
         endings = {call.completion.finish for call in meter.calls}
         return Attempt(reply, grade, "error" if crashed else status_of(grade, endings), meter)
 
@@ -108,13 +108,9 @@ class Attempter:
             raise TypeError(f"A system must return text, not {type(reply).__name__}.{advice}")
         return reply
 
-    async def _grade(self, problem: Problem, reply: str) -> Grade:
-        with blamed_on(f"The task {self.job.task.name} raised an exception in grading item {problem.id}"):
-            return await self.job.task.grade(problem.id, reply)
-
     async def _oracle(self, attempt: Attempt, problem: Problem) -> float:
         candidates = getattr(attempt.reply, "candidates", ()) if attempt.grade.score < 1 else ()
-        grades = await asyncio.gather(*(self._grade(problem, candidate) for candidate in candidates))
+        grades = await asyncio.gather(*(graded(self.job.task, problem.id, candidate) for candidate in candidates))
         return max(grade.score for grade in (attempt.grade, *grades))
 
     async def _choice(self, attempt: Attempt, problem: Problem) -> Choice:
@@ -150,6 +146,11 @@ async def _settled(work: Awaitable[T], meter: Meter) -> T:
     if failures:
         raise failures[0]
     return result
+
+
+async def graded(task: Task, item: str, reply: str) -> Grade:
+    with blamed_on(f"The task {task.name} raised an exception in grading item {item}"):
+        return await task.grade(item, reply)
 
 
 def status_of(grade: Grade, endings: Collection[str]) -> Status:

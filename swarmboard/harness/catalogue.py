@@ -6,9 +6,9 @@ from typing import Any
 
 from swarmboard.harness import options, registry
 from swarmboard.harness.config import Settings
-from swarmboard.harness.contracts import System
+from swarmboard.harness.contracts import System, Task
 from swarmboard.harness.entries import load_task, select
-from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.errors import BadInput, blamed_on, say
 from swarmboard.harness.models.backbones import weights_needed
 from swarmboard.harness.models.presets import PRESETS
 from swarmboard.harness.suites import bundled_suites
@@ -25,20 +25,24 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
         about = inspect.getdoc(getattr(system.solve, "func", system.solve))
         return entry(name, system.track, about, system.solve, system.fit)
 
-    def each(kind: str, built_in: Mapping[str, str], find: Callable[[str], list[Any]]) -> list[tuple[str, Any]]:
+    def task_entry(name: str, task: type[Task]) -> dict[str, Any]:
+        return entry(name, task.track, inspect.getdoc(task), task)
+
+    def each(
+        kind: str, built_in: Mapping[str, str], find: Callable[[str], list[Any]], describe: Callable[..., Any]
+    ) -> list[dict[str, Any]]:
         found = []
         for name in {**built_in, **registry.installed(kind)}:
             try:
-                found.append((name, find(name)[0]))
+                with blamed_on(f"The {kind} {name} cannot be read", BadInput):
+                    found.append(describe(name, find(name)[0]))
             except BadInput as error:  # one broken package must not hide the rest
                 say(f"Warning: {error}")
         return found
 
     return {
-        "systems": [system_entry(*found) for found in each("system", registry.SYSTEMS, registry.find_systems)],
-        "tasks": [
-            entry(name, t.track, inspect.getdoc(t), t) for name, t in each("task", registry.TASKS, registry.find_tasks)
-        ],
+        "systems": each("system", registry.SYSTEMS, registry.find_systems, system_entry),
+        "tasks": each("task", registry.TASKS, registry.find_tasks, task_entry),
         "backbones": [
             {"name": name, "model": preset.model, "context": preset.context, "max_tokens": preset.max_tokens}
             for name, preset in PRESETS.items()

@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 from swarmboard.harness.errors import BadInput, hint, quoted
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.models.workshop import Workshop
+from swarmboard.harness.options import bound
 from swarmboard.harness.runs import Track
 from swarmboard.harness.search import Searchable
 
@@ -229,8 +230,6 @@ class System:
 
     def __call__(self, *arguments: Any, **options: Any) -> Coroutine[Any, Any, str]:
         """So that another system, or a test, can call it like the function that it was."""
-        from swarmboard.harness.options import bound  # which imports this module
-
         return self.solve(*arguments, **bound(self.solve, self.fixed) | options)
 
     def variant(self, name: str, **fixed: Any) -> "System":

@@ -141,6 +141,10 @@ def system_options(system: System) -> dict[str, options.Option]:
     return options.declared(system.solve, system.fit)
 
 
+def fit_only(system: System) -> set[str]:
+    return options.declared(system.fit).keys() - options.declared(system.solve).keys()
+
+
 def tuned_options(system: System, values: Options) -> list[str]:
     declared = system_options(system).items()
     return [name for name, option in declared if option.type == TunedModel and values[name] != NO_MODEL]

@@ -119,15 +119,13 @@ def _joined(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str
 
 
 def _is_superseded(run: Run) -> bool:
-    others = (other.manifest for other in _neighbours(run))
-    return any(other.row == run.manifest.row and other.started > run.manifest.started for other in others)
+    own = run.manifest
+    later = (other.manifest for other in _neighbours(run) if other.manifest.started > own.started)
+    return any((other.row, other.split, other.model) == (own.row, own.split, own.model) for other in later)
 
 
 def _neighbours(run: Run) -> Iterator[Run]:
-    for path in sorted(run.folder.parent.glob(f"*/{runs.MANIFEST}")):
-        if path.parent != run.folder:
-            with suppress(BadInput):  # a damaged one is no concern of this run
-                yield Run.open(path.parent)
+    return (other for other in runs.readable_runs(run.folder.parent) if other.folder != run.folder)
 
 
 def _usable_training(run: Run, seed: int, fold: int) -> TrainingRecord | None:

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import product
 from math import isfinite, prod
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 
 from swarmboard.harness.errors import BadInput, cause, hint, say, unknown
 from swarmboard.harness.hashing import is_plain
-from swarmboard.harness.signatures import is_role
+from swarmboard.harness.models.handle import Model
 
 MOST_POINTS = 10_000
 
@@ -31,6 +31,10 @@ class Owner:
     kind: str
     options: dict[str, Option]
     fixed: Mapping[str, Any] = field(default_factory=dict)
+
+
+def is_role(parameter: inspect.Parameter) -> bool:
+    return Model in (parameter.annotation, *get_args(parameter.annotation))
 
 
 def declared(*functions: Callable[..., Any] | None) -> dict[str, Option]:

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from swarmboard.harness import options, registry
-from swarmboard.harness.attempt import Attempter, status_of
+from swarmboard.harness.attempt import Attempter, graded, status_of
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import System, Task, Trained
-from swarmboard.harness.entries import entries, select, system_options
-from swarmboard.harness.errors import BadInput, blamed_on, placed
+from swarmboard.harness.entries import entries, fit_only, select, system_options
+from swarmboard.harness.errors import BadInput, placed
 from swarmboard.harness.folder import RunFolder, open_folder
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.loop import to_completion, together
@@ -83,8 +83,7 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
         system: System = _code("system", manifest.system, given.system, registry.SYSTEMS, registry.find_systems)
     settable = (task, manifest.task_options, options.declared(task)), (system, manifest.options, system_options(system))
     # The defaults are today's too, but for those that only a training reads.
-    learning = system_options(system).keys() - options.declared(system.solve).keys()
-    pinned = {*manifest.changed, *manifest.tuned_models, *learning}
+    pinned = {*manifest.changed, *manifest.tuned_models, *fit_only(system)}
     values = {
         f"{owner.name}.{name}".lower(): [value]
         for owner, recorded, declared in settable
@@ -161,10 +160,9 @@ async def _grade_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
         if (record.item, record.seed) not in traces and (record.calls and run.manifest.track == "text"):
             raise BadInput(f"{run.folder} lacks the reply to item {record.item}: its {CALLS} is missing.")
         reply, endings = traces.get((record.item, record.seed), (str(record.answer or ""), set()))
-        with blamed_on(f"The task {job.task.name} raised an exception in grading item {record.item}"):
-            graded = await job.task.grade(record.item, reply)
-        status = "error" if record.status == "error" else status_of(graded, endings)
-        folder.add_record(record.model_copy(update={**vars(graded), "status": status, "oracle": None, "choice": None}))
+        anew = await graded(job.task, record.item, reply)
+        status = "error" if record.status == "error" else status_of(anew, endings)
+        folder.add_record(record.model_copy(update={**vars(anew), "status": status, "oracle": None, "choice": None}))
 
     await _for_each(list(run.records()), grade)
     return {}

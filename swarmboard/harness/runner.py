@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from functools import partial
 from typing import Protocol
 
@@ -54,10 +54,11 @@ class Command:
     """Why items were left to do. It stops neither another backbone nor a later suite."""
 
     def raise_if_left(self) -> None:
-        for failure in self.left:
-            if isinstance(failure, Rejected) and not self.spent.calls:  # so trying again would not help
-                raise BadInput(str(failure))
-            raise Incomplete(f"Some items are left to do. {failure}")
+        if not self.left:
+            return
+        if isinstance(failure := self.left[0], Rejected) and not self.spent.calls:  # so trying again would not help
+            raise BadInput(str(failure))
+        raise Incomplete(f"Some items are left to do. {failure}")
 
 
 class Work:
@@ -105,6 +106,7 @@ class Runner:
     async def _unit(self, work: Work, seed: int, fold: int, group: asyncio.TaskGroup) -> None:
         job = work.job
         arguments = options.bound(job.system.solve, job.options)
+        mutable = [name for name, value in arguments.items() if isinstance(value, list | dict) or is_dataclass(value)]
         if job.system.fit:
             try:
                 trial = partial(self._trial, work)
@@ -117,7 +119,7 @@ class Runner:
                 return
             arguments[unfilled(job.system.solve)[0]] = trained
         for problem in work.items(seed, fold):
-            own = {name: deepcopy(value) for name, value in arguments.items() if isinstance(value, list | dict)}
+            own = {name: deepcopy(arguments[name]) for name in mutable}
             solver = partial(job.system.solve, **arguments | own)  # no item sees what another did to an option
             await self._open_items.acquire()  # items are admitted lazily, so memory does not grow with the data
             group.create_task(self._item(work, solver, problem, seed, fold))

@@ -281,6 +281,13 @@ def find_runs(root: Path) -> list[Run]:
     return runs
 
 
+def readable_runs(folder: Path) -> Iterator[Run]:
+    """Those directly in `folder`. A damaged one is reported by whatever needs it."""
+    for path in sorted(folder.glob(f"*/{MANIFEST}")):
+        with suppress(BadInput):
+            yield Run.open(path.parent)
+
+
 def entries_of(schema: type[Schema], path: Path) -> Iterator[Schema]:
     for number, entry in enumerate(read_journal(path), 1):
         try:

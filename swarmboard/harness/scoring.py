@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from swarmboard.harness.attempt import graded, status_of
 from swarmboard.harness.contracts import Task
 from swarmboard.harness.errors import BadInput, placed
 from swarmboard.harness.files import read_text
@@ -48,8 +49,8 @@ def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
 
 async def score_replies(task: Task, replies: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
     async def score(item: str, output: str) -> dict[str, Any]:
-        grade = await task.grade(item, split_reasoning(output)[1])
-        status = "unparsed" if grade.answer is None else "ok"
+        grade = await graded(task, item, split_reasoning(output)[1])
+        status = status_of(grade, ())
         return {"item": item, "status": status, "answer": grade.answer, "score": grade.score, **grade.metrics}
 
     verdicts = []

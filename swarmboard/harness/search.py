@@ -89,8 +89,13 @@ class Searchable(ABC):
 
     def apply(self, state: State, reply: str) -> list[State]:
         """The legal successors that a proposal names, best first."""
-        step = reply.strip()
-        return [replace(self.parse(step), steps=(*state.steps, step))] if step else []
+        if not (step := reply.strip()):
+            return []
+        return [replace(self.parse(step) if self.settles(reply) else State(), steps=(*state.steps, step))]
+
+    def settles(self, reply: str) -> bool:
+        """Whether an answer that can be read from this step ends the search."""
+        return True
 
     def value_prompts(self, state: State) -> dict[str, str]:
         """Questions to be answered sure, likely or impossible, by what each asks about."""

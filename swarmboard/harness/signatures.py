@@ -6,7 +6,7 @@ from typing import Any, get_args, overload
 
 from swarmboard.harness.contracts import System, always
 from swarmboard.harness.errors import BadInput, blamed_on, unknown
-from swarmboard.harness.models.handle import Model
+from swarmboard.harness.options import is_role
 from swarmboard.harness.runs import Track
 from swarmboard.harness.sources import as_imported
 
@@ -45,10 +45,6 @@ def system(
         return System(called, solve, fit, sources=sources, track=track, needs_model=needs_model)
 
     return decorate(solve) if solve else decorate
-
-
-def is_role(parameter: inspect.Parameter) -> bool:
-    return Model in (parameter.annotation, *get_args(parameter.annotation))
 
 
 def roles(solve: Callable[..., Any]) -> list[str]:

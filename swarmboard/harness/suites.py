@@ -10,9 +10,9 @@ from typing import Any
 from swarmboard.harness.config import Settings, check
 from swarmboard.harness.errors import BadInput, placed, unknown
 from swarmboard.harness.files import read_text
+from swarmboard.harness.local_modules import PACKAGE
 from swarmboard.harness.spellings import as_path, existing, hint_at_path, spelt_alike
 
-PACKAGE = Path(__file__).parents[1]
 SUITES = PACKAGE / "suites" if (PACKAGE / "suites").is_dir() else PACKAGE.parent / "suites"
 SUITE_LIMIT_MB = 1
 
@@ -29,6 +29,9 @@ def parts(settings: Settings, within: tuple[str, ...] = ()) -> list[Settings]:
         raise BadInput(f"The suite {looped.pop()} includes itself.")
     with placed(settings.origin):
         included = [(name, _override(read_suite(name), settings, but="include")) for name in settings.include]
+        for name, suite in included:
+            if (suite.dry_run, suite.item) != (settings.dry_run, settings.item):
+                raise BadInput(f"{name} sets `dry_run` or `item`, which only a flag or the outermost suite can.")
     return [part for name, suite in included for part in parts(suite, (*within, name))] or [settings]
 
 

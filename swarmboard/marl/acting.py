@@ -8,12 +8,11 @@ from safetensors.torch import load_file
 
 from swarmboard.embodied.episodes import Episode
 from swarmboard.embodied.graphs import Graph
-from swarmboard.embodied.missions import Mission, timed
+from swarmboard.embodied.missions import Mission, follow
 from swarmboard.harness.contracts import Trained
 from swarmboard.harness.models.handle import Model
-from swarmboard.marl.course import WEIGHTS, one_thread
 from swarmboard.marl.settings import Learned
-from swarmboard.marl.team import Team, blank_memory, sampler
+from swarmboard.marl.team import WEIGHTS, Team, blank_memory, one_thread, sampler
 
 
 class Player:
@@ -56,7 +55,4 @@ async def load_player(kind: type[Team], trained: Trained[Learned], mission: Miss
 
 async def follow_oracle(kind: type[Team], trained: Trained[Learned], mission: Mission, model: Model) -> str:
     player = await load_player(kind, trained, mission, model)
-    async with mission.episode() as episode:
-        episode.assign(mission.oracle_plan)
-        await timed(model, player.play, episode)
-    return episode.reply
+    return await follow(mission, mission.oracle_plan, model, player.play)

@@ -1,8 +1,7 @@
 """One training from start to end: on the workbench, within its budget, with a learning curve and saved weights."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -22,9 +21,9 @@ from swarmboard.marl.learner import Learner
 from swarmboard.marl.rewards import HAND_WRITTEN, Reward
 from swarmboard.marl.rollouts import Collector
 from swarmboard.marl.settings import Learned, Point
-from swarmboard.marl.team import blank_memory, sampler
+from swarmboard.marl.team import WEIGHTS, blank_memory, one_thread, sampler
 
-WEIGHTS, POINTS, STEPS_TO_REPORT = "team.safetensors", 10, 2000
+POINTS, STEPS_TO_REPORT = 10, 2000
 MakeLearner = Callable[[np.random.Generator], Learner]
 
 
@@ -117,14 +116,3 @@ def examine(learner: Learner, dev: Lessons, steps: int) -> Point:
     figures = grid.metrics() | {"fixed_return": total}
     means = {name: round(float(values.mean()), 4) for name, values in figures.items()}
     return Point.model_validate(means | {"steps": steps, "success": means["score"]})
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """These networks gain nothing from more, and their sums then do not depend on the number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -3,23 +3,22 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from swarmboard.marl.rewards import Term
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
 
 
 @dataclass(frozen=True)
 class Budget:
-    steps: Count = 800_000
+    steps: PositiveInt = 800_000
     """Ticks of the simulator, each a joint action; meta-training's count too."""
     rate: Positive = 2e-3
     """Adam's. It falls to zero over the second half."""
     gamma: Share = 0.97
-    lenient_steps: Annotated[int, Field(ge=0)] = 200_000
+    lenient_steps: NonNegativeInt = 200_000
     """Over these, mishaps go from counting for nothing to counting in full. Else agents learn only to stand still."""
 
     def strictness(self, steps: int) -> float:
@@ -30,7 +29,7 @@ class Budget:
 class Clipping:
     """PPO's own."""
 
-    epochs: Count = 1
+    epochs: PositiveInt = 1
     trace: Share = 0.9
     """The lambda of generalised advantage estimation."""
     entropy: Share = 0.03

@@ -1,6 +1,7 @@
 """One recurrent network that all agents share, and the order in which they consult it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from swarmboard.embodied.grid import Array, View
 from swarmboard.embodied.observations import OBSERVATION_SIZE
 from swarmboard.embodied.records import ACTIONS
 
+WEIGHTS = "team.safetensors"
 WIDTH, RULED_OUT = 64, -1e9
 Choose = Callable[[Array], Array]
 """From a row of scores for each agent to its action."""
@@ -92,3 +94,14 @@ def blank_memory(episodes: int, agents: int) -> Array:
 def sampler(random: np.random.Generator, temperature: float = 1) -> Choose:
     """From the softmax of the scores, by Gumbel noise."""
     return lambda scores: (scores + temperature * random.gumbel(size=scores.shape)).argmax(axis=-1)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These networks gain nothing from more, and their sums then do not depend on the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

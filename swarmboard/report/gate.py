@@ -134,18 +134,3 @@ def _judged(row: Row, comparison: Comparison, limits: Limits, p: float, rows: in
     if not limits.significant:
         return Verdict(row, comparison, "", failures, tolerance)
     return Verdict(row, comparison, "", failures, tolerance, p, min(gap.detectable(ALPHA / rows) + tolerance, 1))
-
-
-def by_task(flag: str, texts: Iterable[str], below: float) -> dict[str, float]:
-    """`0.02`, `2%` or `mmlu=0.02`."""
-    found = {}
-    for text in texts:
-        task, _, number = (part.strip() for part in text.rpartition("="))
-        try:
-            value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
-        except ValueError:
-            value = -1
-        if not 0 <= value < below:
-            raise BadInput(f"{flag} {text}: write a share, as 0.02 or 2%, or TASK=0.02 for one task.")
-        found[task.lower()] = value
-    return found

@@ -9,7 +9,7 @@ from swarmboard.harness.errors import BadInput, hint, unknown
 from swarmboard.harness.layouts import Layout
 from swarmboard.harness.runs import Run, differing
 from swarmboard.report.embodied.groups import Group, distinct_rows, make_groups
-from swarmboard.report.rows import Row, Stat, gather, key, ranked, row_of, with_token_costs
+from swarmboard.report.rows import Row, Stat, gather, key, model_of, ranked, row_of, with_token_costs
 from swarmboard.report.text import listed
 
 
@@ -58,10 +58,6 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "
         incomplete=incomplete,
         superseded=superseded,
     )
-
-
-def model_of(row: Row) -> tuple[str, str]:
-    return row.manifest.backbone, key(row.manifest.model)
 
 
 def place(row: Row) -> tuple[str, ...]:

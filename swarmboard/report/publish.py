@@ -3,11 +3,9 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import get_args
 
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput
 from swarmboard.harness.files import write_atomically
-from swarmboard.harness.spellings import as_names
 from swarmboard.report.contents import contents
 from swarmboard.report.document import Picture
 from swarmboard.report.formats.latex import latex
@@ -24,20 +22,6 @@ from swarmboard.report.viewer.site import DATA, DATA_FILE, site_files
 
 FORMATS = ("md", "tex", "csv", "html")
 File = tuple[str, str | Plot]
-
-
-def formats_named(texts: Iterable[str]) -> list[str]:
-    names = [name.lower() for name in as_names(list(texts))] or [""]
-    if strange := [name for name in names if name not in FORMATS]:
-        raise unknown("format", strange[0], FORMATS)
-    return names
-
-
-def stat_named(name: str) -> Stat:
-    stats: dict[str, Stat] = {stat: stat for stat in get_args(Stat)}
-    if name.lower() not in stats:
-        raise unknown("stat", name, stats)
-    return stats[name.lower()]
 
 
 def board_files(

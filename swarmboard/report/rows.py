@@ -81,6 +81,10 @@ class Row:
         return {**self.summary.model_dump(mode="json"), **own, "folder": str(self.run.folder)}
 
 
+def model_of(row: Row) -> tuple[str, str]:
+    return row.manifest.backbone, key(row.manifest.model)
+
+
 def row_of(manifest: Manifest) -> str:
     """Equal for the versions of one row."""
     return key(manifest.task, manifest.backbone, manifest.split, manifest.row, manifest.model, manifest.control)

@@ -5,8 +5,8 @@ from statistics import fmean
 
 from swarmboard.report.controls import against_controls
 from swarmboard.report.document import Block, Bullets, Cell, Heading, Line, Paragraph, Table
-from swarmboard.report.leaderboard import Board, model_of, shared_options
-from swarmboard.report.rows import Row, Stat, gather
+from swarmboard.report.leaderboard import Board, shared_options
+from swarmboard.report.rows import Row, Stat, gather, model_of
 from swarmboard.report.text import backbone_name, figure, listed, notes, overview, score, spread, too_few
 
 LEGEND = [

@@ -53,7 +53,8 @@ async def fit(
     tuning: Tuning = Tuning(),
 ) -> Learned:
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
-    later = (len(CHEAP) + k) * len(train) + len(CHEAP) * len(dev)
+    selects = tuning.selector != NO_MODEL
+    later = (len(CHEAP) + k) * len(train) + selects * len(CHEAP) * len(dev)
     findings = await find_graphs(Swarm(shape), training, search, wanted=k, later=later, price=edge_price)
     top = findings.candidates[:k]
     graphs = [candidate.graph for candidate in top]
@@ -64,7 +65,7 @@ async def fit(
     tokens = [fmean(trial.tokens for trial in own) for own in trials]
     scores = [[trial.score for trial in own] for own in trials]
     priors = [log((sum(own) + 1) / (len(own) - sum(own) + 1)) for own in scores]
-    if tuning.selector == NO_MODEL:
+    if not selects:
         return Learned(findings, graphs, tokens, priors, None, None)
 
     dev_scores = [[trial.score for trial in own] for own in await try_solvers(training, solvers[: len(CHEAP)], dev)]
@@ -111,9 +112,9 @@ def names(graphs: list[Graph]) -> list[str]:
 
 
 def _effort(problem: Problem, options: Mapping[str, Any], fold: Fold) -> Effort:
-    """The cheap methods count as one more graph."""
-    swarm = effort(problem, {**options, "k": options["k"] + 1, "controls": False}, fold)
-    losses = len(LOSSES) if options["loss"] == "auto" else 1
+    """The cheap methods count as one more graph, and all are tried on train even where there is no selector."""
+    swarm = effort(problem, {**options, "k": options["k"] + 1, "controls": False, "selector": "auto"}, fold)
+    losses = (options["selector"] != NO_MODEL) * (len(LOSSES) if options["loss"] == "auto" else 1)
     return replace(swarm, tuning_passes=losses * swarm.tuning_passes, measurable=False)
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from swarmboard.harness.search import State
 from swarmboard.tasks.answers import QuestionProblem, lines_of, normalise, statements
 
 LETTER = re.compile(
@@ -36,12 +35,11 @@ class ChoiceProblem(QuestionProblem):
     def answer(self, reply: str) -> str | None:
         return choice(reply, self.options)
 
-    def apply(self, state: State, reply: str) -> list[State]:
+    def settles(self, reply: str) -> bool:
         """A step that only discusses an option does not end the search."""
-        children = super().apply(state, reply)
         bare = {normalise(text) for key, wording in self.options.items() for text in (key, wording, key + wording)}
-        settles = next(statements(reply), None) or normalise(re.sub(r"^\s*\(?(\w)[).] ?", r"\1", reply)) in bare
-        return children if settles else [State(child.steps) for child in children]
+        stated = next(statements(reply), None)
+        return bool(stated) or normalise(re.sub(r"^\s*\(?(\w)[).] ?", r"\1", reply)) in bare
 
 
 def choice(reply: str, options: Mapping[str, str]) -> str | None:

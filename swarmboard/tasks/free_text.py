@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from swarmboard.harness.search import State
 from swarmboard.tasks.answers import ADVERBS, QuestionProblem, openings
 from swarmboard.tasks.equality import canonical, number_and_unit, undressed
 
@@ -36,10 +35,9 @@ class Question(QuestionProblem):
         number, unit = number_and_unit(answer := canonical(text))
         return number if unit and re.search(rf"how many {re.escape(unit)}\b", self.question.casefold()) else answer
 
-    def apply(self, state: State, reply: str) -> list[State]:
+    def settles(self, reply: str) -> bool:
         """Any short paragraph would pass for a bare answer, so only a stated one ends the search."""
-        children = super().apply(state, reply)
-        return children if stated(reply) else [State(child.steps) for child in children]
+        return bool(stated(reply))
 
 
 class Verbatim(Question):

@@ -32,7 +32,7 @@ Stamps = dict[str, tuple[int, int]]
 
 @cache
 def code() -> str:
-    return digest([path.read_text() for path in sorted(PACKAGE.rglob("*.py"))])
+    return digest([path.read_text("utf-8") for path in sorted(PACKAGE.rglob("*.py"))])
 
 
 def check_code(drivers: str) -> None:

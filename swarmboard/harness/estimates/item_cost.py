@@ -13,14 +13,14 @@ from typing import Any
 from swarmboard.harness import options
 from swarmboard.harness.config import Settings
 from swarmboard.harness.contracts import Effort, Fold, Problem, Span
-from swarmboard.harness.entries import Entry
+from swarmboard.harness.entries import Entry, fit_only
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.hashing import digest
 from swarmboard.harness.loop import to_completion
 from swarmboard.harness.models.presets import preset_for
 from swarmboard.harness.models.scripted import Asked, ScriptedModel
 from swarmboard.harness.plan import runs_folder
-from swarmboard.harness.runs import MANIFEST, Record, Run
+from swarmboard.harness.runs import Record, readable_runs
 from swarmboard.harness.signatures import roles
 
 CHARACTERS_PER_TOKEN = (4.5, 2.5)
@@ -76,16 +76,15 @@ def guessed(entry: Entry, effort: Effort, backbone: object, settings: Settings) 
 
 def measured(entry: Entry, backbone: object, settings: Settings) -> ItemCost | None:
     """The means of the largest run under `--out` that solves as this one does, give or take three standard errors."""
-    fit_only = options.declared(entry.system.fit).keys() - options.declared(entry.system.solve).keys()
+    ignored = fit_only(entry.system)
 
     def solving(changed: dict[str, Any]) -> str:
-        return digest({name: value for name, value in changed.items() if name not in fit_only})
+        return digest({name: value for name, value in changed.items() if name not in ignored})
 
     wanted = solving(entry.changed(settings))
     most: dict[str, Record] = {}
-    for path in sorted(runs_folder(settings, entry, backbone).glob(f"*/{MANIFEST}")):
-        with suppress(BadInput):  # a damaged run is reported by whatever needs it
-            run = Run.open(path.parent)
+    for run in readable_runs(runs_folder(settings, entry, backbone)):
+        with suppress(BadInput):
             same = run.manifest.system == entry.system.name and run.manifest.fingerprints["system"] == entry.source
             if same and solving(run.manifest.changed) == wanted:
                 most = max(most, {record.item: record for record in islice(run.records(), 5000)}, key=len)

@@ -61,7 +61,9 @@ class Estimate:
         effort, basis = effort_of(entry, rehearse=rehearse)
         cost = measured(entry, backbone, settings) if effort.measurable else None
         taught = options.taken_by(entry.system.fit, entry.options)
-        training = digest(str(backbone), entry.task.name, entry.task_options, entry.system.name, taught)
+        models = [*map(str, (backbone, *entry.role_models(settings, backbone).values()))]
+        asked = models, settings.max_tokens, settings.request
+        training = digest(asked, entry.task.name, entry.task_options, entry.system.name, taught)
         if self._trainers.setdefault(training, entry.options) != entry.options:
             effort = replace(effort, trials=(0, 0), tried_items=0, tuning_passes=0)
         spans = _spread(

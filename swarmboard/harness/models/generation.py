@@ -59,7 +59,7 @@ class Generator:
         self.model.generation_config = transformers.GenerationConfig(pad_token_id=self.padding)
 
         config = self.model.config.get_text_config()
-        self._shapes = Shapes(self.tokenizer, config.vocab_size, min(self.ends, default=0))
+        self._shapes = Shapes(self.tokenizer, config.vocab_size, self.padding)
         self.context = preset.context or getattr(config, "max_position_embeddings", 2048)
         # Rows can change batches only where the cache is plain keys and values: no sliding or recurrent layers.
         self.regroups = all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
@@ -153,7 +153,9 @@ class Generator:
         return cache
 
     def _extend(self, row: Row, token: int) -> None:
-        row.output.append(row.shape.take(token) if row.shape else token)
+        row.output.append(token)
+        if row.shape:
+            row.shape.take(token)
         stops = row.request.stop
         # A token is at least a byte, so a stop string that has just ended lies within this many.
         tail = self._text(row.output[-1 - max(len(stop.encode()) for stop in stops) :]) if stops else ""

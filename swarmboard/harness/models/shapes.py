@@ -24,9 +24,8 @@ class Shape:
         allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
         return logits.masked_fill(allowed[: len(logits)].to(logits.device) == 0, -torch.inf)
 
-    def take(self, token: int) -> int:
+    def take(self, token: int) -> None:
         self._matcher.consume_token(token)
-        return token
 
 
 class Shapes:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from swarmboard.report.embodied.names import contender, labels
-from swarmboard.report.rows import Row, Stat, gather, key, ranked, with_token_costs
+from swarmboard.report.rows import Row, Stat, gather, key, model_of, ranked, with_token_costs
 
 Table = list[Row]
 """The rows of one scene on the same items, data and grader: the best first, and ceilings last."""
@@ -22,7 +22,7 @@ class Group:
 
 
 def make_groups(rows: Iterable[Row], stat: Stat) -> list[Group]:
-    peers = gather(rows, lambda row: (_model(row), key(*map(row.manifest.task_options.get, ("agents", "backend")))))
+    peers = gather(rows, lambda row: (model_of(row), key(*map(row.manifest.task_options.get, ("agents", "backend")))))
     costed = [row for each in peers.values() for row in with_token_costs(each)]
     without_model = gather((row for row in costed if not row.manifest.uses_model), _scene)
     joined = {_scene(row) for row in costed if row.manifest.uses_model}
@@ -53,12 +53,8 @@ def _labelled(tables: list[Table]) -> list[Table]:
     return [[replace(row, label=names[contender(row)]) for row in table] for table in tables]
 
 
-def _model(row: Row) -> str:
-    return key(row.manifest.backbone, row.manifest.model)
-
-
-def _group(row: Row) -> tuple[bool, str, str]:
-    return row.manifest.uses_model, _model(row), setting(row)
+def _group(row: Row) -> tuple[bool, tuple[str, str], str]:
+    return row.manifest.uses_model, model_of(row), setting(row)
 
 
 def _scene(row: Row) -> tuple[str, str, int, str]:

@@ -78,7 +78,8 @@ def _failures(row: Row) -> Line:
 
 def _notes(row: Row, rows: Sequence[Row]) -> str:
     named, episodes = named_options(row, rows), row.episodes
-    found = notes(row, {name: value for name, value in own_options(row).items() if name not in named}, skip={"critic"})
+    unnamed = {name: value for name, value in own_options(row).items() if name not in named}
+    found = notes(row, unnamed, skip={"critic", "edges_dropped"})
     if episodes.meta_steps:
         found.append(f"{_steps(episodes.meta_steps)} of the steps are meta-training")
     if episodes.failed_trainings:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from swarmboard.harness.runs import differing
 from swarmboard.report.document import printable
-from swarmboard.report.leaderboard import Board, model_of, place
+from swarmboard.report.leaderboard import Board, place
 from swarmboard.report.plots.canvas import Plot
-from swarmboard.report.rows import Row, gather
+from swarmboard.report.rows import Row, gather, model_of
 from swarmboard.report.text import backbone_name, columns
 
 if TYPE_CHECKING:

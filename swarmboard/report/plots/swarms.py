@@ -6,53 +6,17 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
-from swarmboard.harness.runs import Number, Run, Score
 from swarmboard.report.document import printable
 from swarmboard.report.plots.canvas import Plot
 from swarmboard.report.rows import Row
+from swarmboard.report.swarms import Swarm, swarms_of
 from swarmboard.report.text import backbone_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Graph = list[tuple[str, str]]
 GRAPHS_ACROSS, SMOOTHED_SHARE, MOST_NAMED_ITEMS = 4, 0.1, 40
-SWARMS = {"gptswarm", "dynaswarm", "dynaswarm-frugal", *(f"dynaswarm-{number}" for number in range(1, 6))}
-
-
-def _in_findings(name: str) -> AliasChoices:
-    return AliasChoices(AliasPath("findings", name), name)
-
-
-class _Candidate(BaseModel):
-    graph: Graph
-    dev_scores: list[Score] = Field(min_length=1)
-
-
-class _Epoch(BaseModel):
-    train_loss: Number | None
-    dev_loss: Number | None
-
-
-class Swarm(BaseModel):
-    """What reports read of DynaSwarm's artifact, or of GPTSwarm's, which is its `findings` alone."""
-
-    edges: list[str] = Field(validation_alias=_in_findings("edges"))
-    rewards: list[Number] = Field(validation_alias=_in_findings("rewards"))
-    candidates: list[_Candidate] = Field(validation_alias=_in_findings("candidates"), min_length=1)
-    graphs: list[Graph] = []
-    epochs: list[_Epoch] = Field([], validation_alias=AliasPath("selector", "epochs"))
-
-    @property
-    def used(self) -> list[_Candidate]:
-        return self.candidates[: len(self.graphs) or 1]
-
-
-def swarms_of(run: Run) -> dict[tuple[int, int], Swarm]:
-    """By seed and fold."""
-    return {(each.seed, each.fold): swarm for each in run.trainings() if (swarm := run.artifact(each, Swarm, SWARMS))}
 
 
 def swarm_plots(row: Row) -> Iterator[Plot]:
@@ -63,7 +27,10 @@ def swarm_plots(row: Row) -> Iterator[Plot]:
     one = f"{about}, seed {seed}" + f", fold {fold}" * (len({each for _, each in swarms}) > 1)
     yield Plot(f"Learned graphs: {one}", first, partial(_draw_graphs, first))
     if first.rewards:
-        yield Plot(f"Training: {about}", list(swarms.values()), partial(_draw_curves, list(swarms.values())))
+        trainings, epochs = list(swarms.values()), row.manifest.options.get("epochs")
+        yield Plot(
+            f"Training: {about}", trainings, partial(_draw_curves, trainings, epochs if type(epochs) is int else 0)
+        )
     records = (record for record in row.run.records() if (record.seed, record.fold) == (seed, fold))
     if choices := sorted((r.choice.scores, r.choice.picked, r.item) for r in records if r.choice):
         yield Plot(f"Which graph wins: {one}", choices, partial(_draw_wins, choices[::-1]))
@@ -90,10 +57,12 @@ def _draw_graphs(swarm: Swarm, figure: "Figure") -> None:
         axes.axis("off")
 
 
-def _draw_curves(swarms: Sequence[Swarm], figure: "Figure") -> None:
+def _draw_curves(swarms: Sequence[Swarm], length: int, figure: "Figure") -> None:
+    """A selector that tries several losses lists their trainings one after another, each of `length` epochs."""
     from matplotlib.ticker import MaxNLocator
 
-    tuned = [swarm.epochs for swarm in swarms if swarm.epochs]
+    length = length if length > 0 else max(len(swarm.epochs) for swarm in swarms) or 1
+    tuned = [swarm.epochs[at : at + length] for swarm in swarms for at in range(0, len(swarm.epochs), length)]
     figure.set_size_inches(8 if tuned else 6, 3.2)
     edges, *selector = figure.subplots(1, 1 + bool(tuned), squeeze=False)[0]
     window = max(round(SMOOTHED_SHARE * len(swarms[0].rewards)), 1)

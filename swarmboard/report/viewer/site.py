@@ -10,8 +10,8 @@ from swarmboard.harness.runs import Record
 from swarmboard.harness.traces import read_traces
 from swarmboard.report.compare import title
 from swarmboard.report.leaderboard import Board
-from swarmboard.report.plots.swarms import swarms_of
 from swarmboard.report.rows import Row
+from swarmboard.report.swarms import swarms_of
 
 DATA, DATA_FILE = "data", r"(runs|[0-9a-f]{12}(-\d+)?)\.js"
 PART_BYTES, SHORT_ANSWER = 500_000, 80

@@ -184,7 +184,8 @@ async function traceView(run, item, wanted) {
   const record = (await load(`${run}-${part}`))[place];
   const calls = (record.trace ?? []).toSorted((a, b) => a.start - b.start || collator.compare(a.path, b.path));
   const end = calls.reduce((latest, call) => Math.max(latest, call.start + (call.seconds ?? 0)), 1e-9);
-  const graph = data.runs[run].graphs[`${seed}/${record.fold}`]?.[record.notes.graph ?? 0];
+  const chosen = record.notes.chose?.replace?.("graph ", "") ?? record.notes.graph ?? 0;
+  const graph = data.runs[run].graphs[`${seed}/${record.fold}`]?.[chosen];
   const facts = {
     Seed: seed, Score: record.score, Status: record.status, Oracle: record.oracle,
     Tokens: `${record.prompt_tokens} + ${record.completion_tokens}`,

@@ -21,9 +21,11 @@ def lgc_effort(problem: Problem, options: Mapping[str, Any], fold: Fold) -> Effo
     effort, by_model = planning_effort(problem, options, fold), options["planner"] == "llm"
     subtasks = len(missions_of([problem])[0].oracle_plan.subtasks) * options["reassign"]
     ticks = TICKS if options["graph"] == "llm" else (0, 0)
-    banked = by_model * (options["plans"] + (options["meta"] != "none") * META_SCENES * max(options["plans"] // 4, 1))
+    meta = options["meta"] != "none" and options["meta_steps"] > 0
+    banked = by_model * (options["plans"] + meta * META_SCENES * max(options["plans"] // 4, 1))
     if subtasks or any(ticks):  # each seed's policy then leads to other prompts
         calls = effort.calls[0] + subtasks / 2 + ticks[0], effort.calls[1] + subtasks + ticks[1]
         share = effort.calls[1] / calls[1]
         return Effort(calls, SHORT_REPLY, quoted=1, trials=(banked * share, banked * share), tried_items=banked)
-    return replace(effort, trials=(banked, banked + 1), tried_items=banked + 1)
+    asked = banked + (options["reward"] == "llm")
+    return replace(effort, trials=(asked, asked), tried_items=asked)

@@ -1,7 +1,7 @@
 """A control: LGC-MARL's plan without its policy, to show what the learning adds."""
 
 from swarmboard.embodied.asking import Asking
-from swarmboard.embodied.missions import KIND, Mission, timed
+from swarmboard.embodied.missions import KIND, Mission, follow
 from swarmboard.embodied.walking import carry_out
 from swarmboard.harness.contracts import System
 from swarmboard.harness.models.handle import Model
@@ -15,10 +15,7 @@ async def plan_executor(
     """LGC-MARL's planner and critic, with the scripted executor of SMART-LLM and RoCo in place of its policy."""
     if not (plan := await make_plan(mission, model, critic, planning, asking)):
         return ""
-    async with mission.episode() as episode:
-        episode.assign(plan)
-        await timed(model, carry_out, episode)
-    return episode.reply
+    return await follow(mission, plan, model, carry_out)
 
 
 PLAN_EXECUTOR = System(

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Annotated, Literal
+from typing import Literal
 
 import torch
-from pydantic import Field
+from pydantic import NonNegativeInt, PositiveInt
 
 from swarmboard.harness.hashing import digest
 from swarmboard.marl.course import Course, Lessons, MakeLearner
 from swarmboard.marl.learner import Learner
 from swarmboard.marl.rewards import Reward
-from swarmboard.marl.settings import Count, Learned, Share
+from swarmboard.marl.settings import Learned, Share
 
 
 @dataclass(frozen=True)
 class Meta:
     meta: Literal["reptile", "joint", "none"] = "reptile"
     """Joint training takes the same scenes in turn, an update each, with no outer step."""
-    meta_steps: Annotated[int, Field(ge=0)] = 200_000
+    meta_steps: NonNegativeInt = 200_000
     """Of `steps`. They are cut to half of those, if they are more."""
-    inner_updates: Count = 4
+    inner_updates: PositiveInt = 4
     outer_rate: Share = 0.75
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import PositiveInt
 
 from swarmboard.embodied.asking import Asking, Unusable
 from swarmboard.embodied.graphs import Graph, dependency_graph
@@ -19,7 +20,7 @@ from swarmboard.marl.course import Course, lessons, take_course
 from swarmboard.marl.learner import Learner
 from swarmboard.marl.ppo import Ppo
 from swarmboard.marl.rewards import HAND_WRITTEN, PLAIN
-from swarmboard.marl.settings import Budget, Clipping, Count, Learned
+from swarmboard.marl.settings import Budget, Clipping, Learned
 from swarmboard.marl.team import Team
 from swarmboard.systems.lgc_marl import steering
 from swarmboard.systems.lgc_marl.effort import lgc_effort
@@ -41,7 +42,7 @@ class GraphTeam(Team):
 async def fit(
     training: Training,
     planning: Planning = Planning(),
-    plans: Count = 8,
+    plans: PositiveInt = 8,
     reward: Literal["llm", "hand-written", "plain"] = "llm",
     graph: GraphSource = "plan",
     updates: Literal["ppo", "replay"] = "ppo",

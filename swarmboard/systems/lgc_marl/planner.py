@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, NonNegativeInt
 
-from swarmboard.embodied.asking import Asking, Unusable, read_json
+from swarmboard.embodied.asking import Asking, Unusable, array_of, object_of, read_json
 from swarmboard.embodied.chores import Plan
 from swarmboard.embodied.missions import Mission
-from swarmboard.embodied.plans import FORMAT, PLAN_TOKENS, array_of, as_json, object_of, plan_schema, read_plan
+from swarmboard.embodied.plans import FORMAT, as_json, ask_plan
 from swarmboard.harness.contracts import Training
 from swarmboard.harness.loop import together
 from swarmboard.harness.models.handle import Model
@@ -34,14 +34,14 @@ A reviewer objects:
 {errors}
 
 Write a better one."""
-REVIEW_TOKENS = 400
+PLAN_TOKENS, REVIEW_TOKENS = 1600, 400
 REVIEW_SCHEMA = object_of(errors=array_of({"type": "string", "maxLength": 200}, 0, 5))
 
 
 @dataclass(frozen=True)
 class Planning:
     planner: Literal["llm", "oracle"] = "llm"
-    revisions: Annotated[int, Field(ge=0)] = 3
+    revisions: NonNegativeInt = 3
     """The most that the critic may ask for. With none, it is not consulted."""
 
 
@@ -53,9 +53,8 @@ async def make_plan(mission: Mission, model: Model, critic: Model, planning: Pla
     """None if the model gave no usable one. The validator's verdict is noted, and shown to neither model."""
     if planning.planner == "oracle":
         return mission.oracle_plan
-    prompt, chore, agents = PLAN.format(mission=mission.briefed(FORMAT)), mission.chore, mission.agents
-    read = partial(read_plan, chore=chore, agents=agents)
-    write = partial(asking.ask, model, schema=plan_schema(chore, agents), read=read, max_tokens=PLAN_TOKENS)
+    prompt = PLAN.format(mission=mission.briefed(FORMAT))
+    write = partial(ask_plan, asking, model, chore=mission.chore, agents=mission.agents, max_tokens=PLAN_TOKENS)
     try:
         plan = await write(prompt)
         for revision in range(planning.revisions):

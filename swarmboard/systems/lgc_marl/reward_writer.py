@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, Field
 
-from swarmboard.embodied.asking import Asking, Unusable, read_json
+from swarmboard.embodied.asking import Asking, Unusable, array_of, object_of, read_json
 from swarmboard.embodied.briefing import brief
 from swarmboard.embodied.missions import Mission
-from swarmboard.embodied.plans import array_of, object_of
+from swarmboard.embodied.rules import TIME_LIMIT
 from swarmboard.harness.models.handle import Model
 from swarmboard.harness.search import paragraphs
 from swarmboard.marl.expressions import LONGEST, BadExpression
@@ -13,8 +13,8 @@ from swarmboard.marl.rewards import CLIP, Reward, Term
 
 MOST_TERMS, REWARD_TOKENS = 10, 900
 GUIDE = f"""The chore below is already broken into subtasks. The agents will learn by reinforcement to carry \
-them out, one tick at a time. An episode fails if there is a single collision or interference, or if it lasts 300 \
-ticks.
+them out, one tick at a time. An episode fails if there is a single collision or interference, or if it lasts \
+{TIME_LIMIT} ticks.
 
 These features describe one tick for one agent:
 - progress: 1 if it moved a step nearer to its target, -1 if it moved away, else 0

@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from swarmboard.embodied import briefing
-from swarmboard.embodied.asking import Asking, Unusable, read_json
+from swarmboard.embodied.asking import Asking, Unusable, array_of, object_of, read_json
 from swarmboard.embodied.chores import Chore, Plan, Step, Subtask
 from swarmboard.embodied.episodes import Episode
 from swarmboard.embodied.graphs import Graph, acyclic
-from swarmboard.embodied.plans import array_of, checked, object_of
+from swarmboard.embodied.plans import checked
 from swarmboard.harness.models.handle import Model
 
 REASSIGN = """{rules}

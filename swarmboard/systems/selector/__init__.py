@@ -49,6 +49,7 @@ class Example:
 @dataclass(frozen=True)
 class Syllabus:
     graphs: Sequence[str]
+    """The candidates, in words. One that is no graph goes by its name."""
     train: Sequence[Example]
     dev: Sequence[Example]
     losses: Sequence[Loss]

@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 import torch
+from scipy.stats import rankdata
 from torch.nn.functional import softplus
 
 
 def ranks(scores: Sequence[float], ties: Literal["index", "average"] = "index") -> list[float]:
     """1 is the worst and K the best. Of tied scores the earlier ranks lower, or else all get their mean rank."""
-    return [
-        1 + sum(other < score for other in scores)
-        + (scores[:index].count(score) if ties == "index" else (scores.count(score) - 1) / 2)
-        for index, score in enumerate(scores)
-    ]  # fmt: skip
+    return list(rankdata(scores, "ordinal" if ties == "index" else "average"))
 
 
 def ranking_loss(

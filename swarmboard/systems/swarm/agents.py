@@ -62,8 +62,10 @@ def team(shape: Shape, chains: Sequence[Chain] = tuple(BUILT_IN)) -> list[Agent]
     taken = {"OUT", *tree(shape).nodes, *reflection(shape).nodes}
     for chain in chains:
         if isinstance(chain, str):
-            if chain not in BUILT_IN or chains.count(chain) > 1:
-                raise BadInput(f"{unknown('agent', chain, BUILT_IN)} Each can be used once.")
+            if chain not in BUILT_IN:
+                raise unknown("agent", chain, BUILT_IN)
+            if chains.count(chain) > 1:
+                raise BadInput(f"The agent {chain!r} can be used once.")
             agents.append(BUILT_IN[chain](shape))
             continue
         nodes: dict[str, Node] = {}

@@ -1,7 +1,6 @@
 """The distribution over a swarm's optional edges, and the policy gradient that trains it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Literal
 import torch
 from torch.nn.functional import logsigmoid
 
-from swarmboard.systems.swarm.graph import Edge, Graph, Swarm
+from swarmboard.systems.swarm.graph import Graph, Swarm, leading_to
 
 CRITIC_UNITS = 64
 CRITIC_RATE = 0.01
@@ -27,23 +26,12 @@ class Draw:
 
 def draw(swarm: Swarm, theta: Sequence[float], random: Random) -> Draw:
     """Skipping edges, instead of discarding cyclic graphs: at theta 0.5 hardly one in ten million is acyclic."""
-    children = defaultdict(set)
-    for parent, child in swarm.fixed:
-        children[parent].add(child)
-
-    def closes_cycle(edge: Edge) -> bool:
-        reached, frontier = set(), {edge[1]}
-        while frontier:
-            reached |= frontier
-            frontier = {child for node in frontier for child in children[node]} - reached
-        return edge[0] in reached
-
-    signs = []
-    for edge, probability in zip(swarm.candidates, theta, strict=True):
-        signs.append(0 if closes_cycle(edge) else 1 if random.random() < probability else -1)
+    edges, signs = list(swarm.fixed), []
+    for (parent, child), probability in zip(swarm.candidates, theta, strict=True):
+        signs.append(0 if child in leading_to(parent, edges) else 1 if random.random() < probability else -1)
         if signs[-1] == 1:
-            children[edge[0]].add(edge[1])
-    return Draw(tuple(edge for edge, sign in zip(swarm.candidates, signs, strict=True) if sign == 1), signs)
+            edges.append((parent, child))
+    return Draw(tuple(edges[len(swarm.fixed) :]), signs)
 
 
 def log_probability(logits: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:

@@ -48,7 +48,7 @@ class Swarm:
             inputs = _first_distinct(problem, await incoming(node), self._max_inputs)
             return await self.nodes[node](problem, model, inputs)
 
-        heard = _leading_to(OUT, edges)
+        heard = leading_to(OUT, edges)  # other nodes cannot change the answer, so they are neither run nor paid for
         running |= {node: model.start(node, visit(node)) for node in self.nodes if node in heard}
         return await pick(problem, [(thought.state, thought.value) for thought in await incoming(OUT)])
 
@@ -57,8 +57,7 @@ def describe(graph: Graph) -> str:
     return " ".join(f"{parent}>{child}" for parent, child in sorted(graph)) or "none"
 
 
-def _leading_to(end: str, edges: list[Edge]) -> set[str]:
-    """Other nodes cannot change the answer, so they are neither run nor paid for."""
+def leading_to(end: str, edges: list[Edge]) -> set[str]:
     reached = {end}
     while further := {parent for parent, child in edges if child in reached} - reached:
         reached |= further

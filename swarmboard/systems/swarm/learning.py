@@ -51,7 +51,7 @@ class Findings:
     rewards: list[float]
     """The mean score at each step."""
     candidates: list[Candidate]
-    """Best on dev first; of equal ones, the cheaper."""
+    """Best first, by dev score less the price of tokens; of equal ones, the cheaper."""
 
 
 async def find_graphs(

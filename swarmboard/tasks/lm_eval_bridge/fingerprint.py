@@ -10,7 +10,7 @@ from typing import Any
 import lm_eval
 
 from swarmboard.harness.hashing import digest
-from swarmboard.harness.local_modules import local_files
+from swarmboard.harness.local_modules import is_library, local_files
 
 # These hold paths, and whatever they change shows in the docs.
 LOCATIONS = ("dataset_path", "dataset_kwargs", "metadata")
@@ -40,6 +40,6 @@ def _code(definition: Any) -> list[str]:
     """Its file and, unless that is a library's, the local modules that it imports."""
     with suppress(TypeError, OSError):  # a built-in has no file
         path = Path(inspect.getfile(definition)).resolve()
-        in_library = "site-packages" in path.parts or path.is_relative_to(Path(lm_eval.__file__).resolve().parent)
+        in_library = is_library(path) or path.is_relative_to(Path(lm_eval.__file__).resolve().parent)
         return sorted(digest(file.read_bytes()) for file in ({path} if in_library else local_files(path)))
     return []

@@ -74,10 +74,9 @@ class LmEvalProblem(Problem):
             return self.verbatim
         return super().solve_prompt(state, style, context)
 
-    def apply(self, state: State, reply: str) -> list[State]:
+    def settles(self, reply: str) -> bool:
         """Filters find something in almost any text, so only a submitted answer ends the search."""
-        children = super().apply(state, reply)
-        return children if SUBMITTED.search(reply) else [State(child.steps) for child in children]
+        return bool(SUBMITTED.search(reply))
 
     def answer(self, reply: str) -> str | None:
         try:

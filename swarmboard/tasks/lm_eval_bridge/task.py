@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import lm_eval
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.defaults import DEFAULT_OTHER_SEED
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from swarmboard.harness.contracts import Fold, Grade, Task
 from swarmboard.harness.errors import BadInput, say
@@ -38,7 +38,7 @@ class LmEvalTask(Task):
     def __init__(
         self,
         include_path: str | None = None,
-        num_fewshot: Annotated[int, Field(ge=0)] | None = None,
+        num_fewshot: NonNegativeInt | None = None,
         metric: str | None = None,
         filter: str | None = None,
         holdout: Annotated[int, Field(ge=2)] | None = None,
@@ -74,7 +74,7 @@ class LmEvalTask(Task):
 
     def items(self, split: str) -> dict[int, Sequence[str]]:
         if split == "dev" and not self._fold.dev:
-            raise BadInput(f"{self.name} has no dev items. Set some test items aside with --set holdout=N.")
+            raise BadInput(f"{self.name} has no dev items. {self.no_training}")
         return {0: self._full} if split == "full" else super().items(split)
 
     def environment(self) -> dict[str, str]:

@@ -1,0 +1,38 @@
+"""Reading the values of the reports' flags."""
+
+from collections.abc import Iterable
+from typing import get_args
+
+from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.spellings import as_names
+from swarmboard.report.publish import FORMATS
+from swarmboard.report.rows import Stat
+
+
+def formats_named(texts: Iterable[str]) -> list[str]:
+    names = [name.lower() for name in as_names(list(texts))] or [""]
+    if strange := [name for name in names if name not in FORMATS]:
+        raise unknown("format", strange[0], FORMATS)
+    return names
+
+
+def stat_named(name: str) -> Stat:
+    stats: dict[str, Stat] = {stat: stat for stat in get_args(Stat)}
+    if name.lower() not in stats:
+        raise unknown("stat", name, stats)
+    return stats[name.lower()]
+
+
+def by_task(flag: str, texts: Iterable[str], below: float) -> dict[str, float]:
+    """`0.02`, `2%` or `mmlu=0.02`."""
+    found = {}
+    for text in texts:
+        task, _, number = (part.strip() for part in text.rpartition("="))
+        try:
+            value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            value = -1
+        if not 0 <= value < below:
+            raise BadInput(f"{flag} {text}: write a share, as 0.02 or 2%, or TASK=0.02 for one task.")
+        found[task.lower()] = value
+    return found
