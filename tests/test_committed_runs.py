@@ -2,12 +2,43 @@
 
 import asyncio
 import json
+import re
+import shutil
 from itertools import islice
+
+import pytest
 
 from swarmboard.harness.runs import find_runs
 
-from .conftest import ROOT, bench
+from .conftest import ROOT, bench, only, timeless
 from .rooms import scene
+
+TEXT_RUNS = [run.folder for run in find_runs(ROOT / "results") if run.manifest.track == "text"]
+
+
+def replays(folder):
+    """Whether today's code, given the recorded replies, arrives at the recorded answers, scores and costs."""
+    result = bench("replay", folder, "--out", "again")
+    assert result.exit_code == 0, result.stderr
+    recorded, replayed = ([record | {"run": ""} for record in timeless(each)] for each in (folder, "again"))
+    return recorded == replayed
+
+
+@pytest.mark.parametrize("folder", TEXT_RUNS, ids=lambda folder: str(folder.relative_to(ROOT / "results")))
+def test_a_text_run_replays(mirror, folder):
+    assert replays(folder)
+
+
+@pytest.mark.parametrize("field", ["score", "completion_tokens"])
+def test_an_edited_record_does_not(mirror, field):
+    [folder] = (ROOT / "results" / "estimate-check").rglob("io-*")
+    records = only("records.jsonl", shutil.copytree(folder, "edited"))
+    records.write_text(
+        re.sub(
+            rf'"{field}": ?([\d.]+)', lambda old: f'"{field}": {int(not float(old[1]))}', records.read_text(), count=1
+        )
+    )
+    assert not replays("edited")
 
 
 def test_recorded_episodes_play_out_as_recorded(mirror):

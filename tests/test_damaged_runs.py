@@ -12,7 +12,7 @@ import swarmboard as sb
 from swarmboard.harness.episodes import LEARNERS
 from swarmboard.harness.registry import SYSTEMS, TASKS, find_systems
 from swarmboard.harness.runs import Run
-from swarmboard.report.plots.swarms import SWARMS
+from swarmboard.report.swarms import SWARMS
 
 from .conftest import ROOT, bench, needs
 from .test_format_1 import FOLDER

@@ -21,7 +21,7 @@ BASES = {
 ASSUMPTIONS = [
     "Calls and tokens are attributed, with all seeds and training. Money, hours and disk go by what is sent.",
     "Equal requests are sent once: seeds share greedy calls, and a further trial of an item sends "
-    "{:.0%} to {:.0%} of its calls. What is cached, done, or shared between runs is not taken off.".format(
+    "{:.0%} to {:.0%} of its calls. Requests that are cached or shared by runs are not taken off.".format(
         *totals.SENT_AGAIN
     ),
     "Unless measured: the model follows the prompts' formats (if not, searches end early); a mean reply has 2 to 200 "

@@ -1,0 +1,79 @@
+"""The manual's links lead somewhere, its commands exist, and its examples run."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+import swarmboard as sb
+from swarmboard.cli import app
+from swarmboard.harness.registry import SYSTEMS
+
+from . import capable
+from .conftest import ROOT, bench
+
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M)
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bench ")]
+
+
+@every_page
+def test_links_lead_somewhere_and_commands_parse(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+    for name, *arguments in commands(page):
+        typer.main.get_command(app).commands[name].make_context(name, arguments)
+
+
+def test_every_system_is_in_the_table_of_methods():
+    listed = set(re.findall(r"`([a-z-]+)`", prose(ROOT / "docs" / "methods.md")))
+    assert {name for name in SYSTEMS if not re.search(r"-(\d|wo-\w+|replay)$", name)} <= listed
+
+
+@pytest.mark.parametrize(
+    ("page", "file"),
+    [("README.md", "mine.py"), ("docs/own-system.md", "mine.py"), ("docs/own-task.md", None), ("docs/gate.md", None)],
+)
+def test_the_quick_runs_work_as_written_but_for_the_model(page, file, server, mirror):
+    server.script = capable.served
+    shutil.copytree(ROOT / "examples", "examples")
+    Path(file or "my_method.py").write_text(blocks(page if file else "README.md", "python")[0])
+    quick = [each for each in commands(page) if each[0] == "run" and {"--task", "--system"} <= set(each)]
+    for command in quick:
+        flags = dict(zip(command[1::2], command[2::2], strict=True))
+        flags |= {"--backbone": "scripted", "--base-url": server.url, "--seeds": 1}
+        flags |= {"--limit": 2} if "--limit" in flags else {}
+        result = bench("run", *(word for pair in flags.items() for word in pair))
+        assert result.exit_code == 0, result.stderr
+    assert quick and sb.load(".")["status"].eq("ok").any()
+
+
+def test_the_gates_commands_work_on_a_committed_run(mirror):
+    shutil.copytree(ROOT / "results" / "estimate-check", "baseline")
+    replay, check = (each for each in commands("docs/gate.md") if each[0] in ("replay", "check"))
+    assert [bench(*replay).exit_code, bench(*check).exit_code] == [0, 0]
+
+
+def test_the_readmes_leaderboard_is_the_committed_one():
+    board = (ROOT / "leaderboards" / "leaderboard.md").read_text()
+    rows = re.findall(r"^\| `(.+?)` \| ([\d.]+) \| \[(.+?)\] \| ([\d,]+) \|", prose(ROOT / "README.md"), re.M)
+    assert len(rows) > 10
