@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import shutil
 from itertools import islice
 
@@ -33,11 +32,9 @@ def test_a_text_run_replays(mirror, folder):
 def test_an_edited_record_does_not(mirror, field):
     [folder] = (ROOT / "results" / "estimate-check").rglob("io-*")
     records = only("records.jsonl", shutil.copytree(folder, "edited"))
-    records.write_text(
-        re.sub(
-            rf'"{field}": ?([\d.]+)', lambda old: f'"{field}": {int(not float(old[1]))}', records.read_text(), count=1
-        )
-    )
+    first, *rest = map(json.loads, records.read_text().splitlines())
+    records.write_text("".join(f"{json.dumps(each)}
+" for each in (first | {field: int(not first[field])}, *rest)))
     assert not replays("edited")
 
 
