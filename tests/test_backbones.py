@@ -109,8 +109,10 @@ def test_a_name_that_is_no_model(name, message):
 def test_damaged_weights_are_named(tmp_path):
     for name in ("config.json", "model.safetensors"):
         (tmp_path / name).write_text("a pointer")
-    with pytest.raises(BadInput, match=r"model\.safetensors is damaged"):
-        locate(str(tmp_path))
+    for name in ("config.json", "model.safetensors"):
+        with pytest.raises(BadInput, match=f"{name} is damaged"):
+            locate(str(tmp_path))
+        (tmp_path / name).write_text("{}")
 
 
 def test_a_gated_model_is_refused_before_any_download(tmp_path):

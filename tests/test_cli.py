@@ -179,18 +179,22 @@ def test_a_bad_reply_names_its_line(line, message):
 
 CHATTY = """
 from fractions import Fraction
-from tests.planted import Riddle, Riddles
+import swarmboard as sb
 
-class Share(Riddle):
+class Share(sb.Problem):
+    prompt = "Half of one?"
+
     def answer(self, reply):
         return Fraction(reply)
 
-class Shares(Riddles):
+class Shares(sb.Task):
     name = "shares"
 
     def __init__(self):
-        super().__init__()
-        self.problems = {item: Share(item, "") for item in self.problems}
+        self.problems, self.labels = {"0": Share("0", "")}, {"0": "1/2"}
+
+    def folds(self):
+        return {0: sb.Fold([], [], ["0"])}
 
     async def judge(self, item, answer):
         print("Judging.")

@@ -10,7 +10,7 @@ import torch
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 from swarmboard.harness.models.workbench import Workbench
-from swarmboard.systems.selector import Example, Loss, Syllabus, Tuning
+from swarmboard.systems.selector import Example, Loss, Selector, Syllabus, Tuning
 from swarmboard.systems.selector.network import Network
 from swarmboard.systems.selector.ranking import ranking_loss, ranks
 from swarmboard.systems.selector.training import train_selector
@@ -148,17 +148,12 @@ def test_too_few_distinct_graphs_give_a_smaller_k(run, options, capsys):
     assert "only 1 distinct graph" in capsys.readouterr().err
 
 
-def test_falling_back_uses_the_best_fixed_graph_only_where_it_won_on_dev(run, options):
-    for fall_back in (False, True):
-        # Untrained, the selector picks one graph at random, which may be worse than the best on dev.
-        run(
-            system="dynaswarm",
-            set=options | {"selector_lr": 1e-12, "epochs": 1, "fall_back": fall_back},
-            out=str(fall_back),
-        )
-    learned = read_json("seed-0-fold-0.json", "True")["artifact"]
-    assert learned["selector"]["epochs"][0]["dev_score"] < 0.5
-    assert (set(sb.load("False")["chosen_by"]), set(sb.load("True")["chosen_by"])) == ({"selector"}, {"dev"})
+def test_falling_back_uses_the_best_fixed_graph_only_where_it_won_on_dev(run, options, monkeypatch):
+    # The best fixed graph scores 0.5 there.
+    for fall_back, on_dev, by in ((False, 0.4, "selector"), (True, 0.4, "dev"), (True, 0.5, "selector")):
+        monkeypatch.setattr(Selector, "dev_score", on_dev)
+        run(system="dynaswarm", set=options | {"epochs": 1, "fall_back": fall_back}, limit=2, out=f"{by}-{on_dev}")
+        assert set(sb.load(f"{by}-{on_dev}")["chosen_by"]) == {by}
 
 
 def test_the_selectors_controls_are_each_graphs_own_score_and_cost_the_system_nothing(run, options):

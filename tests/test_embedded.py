@@ -78,7 +78,6 @@ def test_rows_that_join_a_running_batch_get_the_same_text(tmp_path, architecture
     assert_as_plain_generate(save_tiny_model(tmp_path, architecture, **config), requests, concurrency=4)
 
 
-@pytest.mark.skipif(MACHINE.device != "cpu", reason="sets the CPU's budget")
 def test_concurrent_requests_share_a_batch_as_far_as_memory_allows(tiny_model, monkeypatch):
     sizes, advance = [], generation.Generator.advance
     monkeypatch.setattr(
@@ -87,8 +86,7 @@ def test_concurrent_requests_share_a_batch_as_far_as_memory_allows(tiny_model, m
     roomy = complete(tiny_model, *map(request, PROMPTS))
     assert sizes[0] == 3
     sizes.clear()
-    monkeypatch.setattr(generation, "CPU_BATCH_MEMORY", 1)
-    assert texts(complete(tiny_model, *map(request, PROMPTS))) == texts(roomy)
+    assert texts(complete(tiny_model, *map(request, PROMPTS), machine=replace(MACHINE, memory=1))) == texts(roomy)
     assert set(sizes) == {1}
 
 

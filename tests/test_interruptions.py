@@ -116,9 +116,12 @@ def test_fault_6_killed_after_five_records_and_an_error_and_resumed_twice(start,
     child.kill()
     child.communicate()
     left, server.delay, server.requests = 10 - len(sb.load()), 0, []
-    assert [ended(start("--no-cache", system="io"))[0] for _ in range(2)] == [0, 0]
+    for expected in (left, 0):
+        assert ended(start("--no-cache", system="io"))[0] == 0
+        assert len(set(map(prompt_of, server.requests))) == expected  # the killed one's last may be read only now
+        server.requests = []
     summary = read_json("summary.json")
-    assert (len(server.requests), summary["records"], summary["median"]) == (left, 10, 0.1)
+    assert (summary["records"], summary["median"]) == (10, 0.1)
     assert only("records.jsonl").read_text().count("\n") == 10
 
 
