@@ -33,8 +33,7 @@ def test_an_edited_record_does_not(mirror, field):
     [folder] = (ROOT / "results" / "estimate-check").rglob("io-*")
     records = only("records.jsonl", shutil.copytree(folder, "edited"))
     first, *rest = map(json.loads, records.read_text().splitlines())
-    records.write_text("".join(f"{json.dumps(each)}
-" for each in (first | {field: int(not first[field])}, *rest)))
+    records.write_text("".join(f"{json.dumps(each)}\n" for each in (first | {field: int(not first[field])}, *rest)))
     assert not replays("edited")
 
 
