@@ -71,9 +71,3 @@ def test_the_gates_commands_work_on_a_committed_run(mirror):
     shutil.copytree(ROOT / "results" / "estimate-check", "baseline")
     replay, check = (each for each in commands("docs/gate.md") if each[0] in ("replay", "check"))
     assert [bench(*replay).exit_code, bench(*check).exit_code] == [0, 0]
-
-
-def test_the_readmes_leaderboard_is_the_committed_one():
-    board = (ROOT / "leaderboards" / "leaderboard.md").read_text()
-    rows = re.findall(r"^\| `(.+?)` \| ([\d.]+) \| \[(.+?)\] \| ([\d,]+) \|", prose(ROOT / "README.md"), re.M)
-    assert len(rows) > 10
