@@ -38,6 +38,13 @@ def test_rows_are_ranked_and_token_cost_is_relative_to_the_cheapest(run):
     assert list(column("Median").values()) == ["1.000", "1.000", "0.000"]
 
 
+def test_where_nothing_scores_no_row_is_the_best(run):
+    run(system=[System("silent", silent), System("mute", silent)])
+    assert column("p") == {"silent": "-", "mute": "-"} and "**0.000**" not in board()
+    run()
+    assert column("p")["io"] == "best"
+
+
 def test_the_score_is_the_median_over_seeds(run):
     run(seeds=3, limit=4)
     records = [json.loads(line) for line in only("records.jsonl").read_text().splitlines()]

@@ -27,8 +27,10 @@ class Row:
     """The label and the place that a suite wants for it. Equal places go by score."""
     token_cost: float | None = None
     """Its tokens over the smallest positive count among the rows that it is compared with."""
+    competes: bool = False
+    """False for a ceiling, and in a table where nothing scored."""
     p: float | None = None
-    """Against the best of its table, corrected. None for that one, and for a ceiling."""
+    """Against the best of its table, corrected. None for that one, and for a row that does not compete."""
 
     @classmethod
     def of(cls, run: Run) -> "Row":
@@ -67,7 +69,7 @@ class Row:
     @property
     def tied(self) -> bool:
         """Whether it is the best, or cannot be told from it."""
-        return not self.manifest.ceiling and (self.p is None or self.p >= ALPHA)
+        return self.competes and (self.p is None or self.p >= ALPHA)
 
     @property
     def training_tokens(self) -> int:
@@ -94,9 +96,10 @@ def ranked(rows: Iterable[Row], stat: Stat) -> list[Row]:
     """The best first and ceilings last, unless a suite orders them; each tested against the best."""
     by_score = sorted(rows, key=lambda row: (-row.centre(stat), row.summary.tokens, row.run.folder.name))
     rivals = [row for row in by_score if not row.manifest.ceiling]
-    chances = [None, *against_first([row.scores for row in rivals])]
-    tested = [replace(row, p=p) for row, p in zip(rivals, chances, strict=False)]
-    return sorted([*tested, *(row for row in by_score if row.manifest.ceiling)], key=lambda row: row.place)
+    if any(row.summary.mean for row in rivals):
+        chances = [None, *against_first([row.scores for row in rivals])]
+        rivals = [replace(row, competes=True, p=p) for row, p in zip(rivals, chances, strict=True)]
+    return sorted([*rivals, *(row for row in by_score if row.manifest.ceiling)], key=lambda row: row.place)
 
 
 def with_token_costs(rows: list[Row]) -> list[Row]:

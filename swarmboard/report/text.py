@@ -40,7 +40,7 @@ def spread(row: Row) -> Line:
         "Seeds": str(row.summary.seeds),
         "Range": "{:.2f}-{:.2f}".format(*row.range),
         "Interval": "{:.2f}-{:.2f}".format(*row.summary.interval or (0, 1)),
-        "p": "-" if row.manifest.ceiling else "best" if row.p is None else chance(row.p),
+        "p": "-" if not row.competes else "best" if row.p is None else chance(row.p),
     }
 
 
