@@ -7,10 +7,11 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+import torch
 import transformers
 
 import swarmboard as sb
-from swarmboard.harness.models import generation, hardware
+from swarmboard.harness.models import generation, hardware, kernels
 from swarmboard.harness.models.embedded import EmbeddedEngine
 from swarmboard.harness.models.grouping import by_length
 from swarmboard.harness.models.presets import preset_for
@@ -139,6 +140,24 @@ def test_another_dtype_is_loaded_and_makes_another_run(tiny_model, monkeypatch):
             == "torch." + read_json("run.json", board["folder"][0])["model"]["dtype"]
             == f"torch.{dtype.lower()}"
         )
+
+
+@pytest.mark.parametrize("key_heads", [4, 2])
+@pytest.mark.parametrize("padding", [0, 2])
+def test_doubling_lone_queries_changes_no_logit_beyond_rounding(tmp_path, key_heads, padding):
+    folder = save_tiny_model(tmp_path, num_key_value_heads=key_heads)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="bfloat16")
+    tokens, mask = torch.arange(2, 14).view(2, 6), torch.ones(2, 6, dtype=torch.long)
+    mask[0, :padding] = 0
+
+    def last_step():
+        past = model(tokens[:, :-1], attention_mask=mask[:, :-1]).past_key_values
+        return model(tokens[:, -1:], attention_mask=mask, cache=past).logits
+
+    plain = last_step()
+    kernels.double_lone_queries(model)
+    assert model.config._attn_implementation == "doubled"
+    torch.testing.assert_close(last_step(), plain, atol=0.05, rtol=0)
 
 
 def test_an_engine_fault_is_no_score(tiny_model, monkeypatch):

@@ -14,7 +14,7 @@ from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.grouping import by_length
 from swarmboard.harness.models.hardware import GB, USABLE, Hardware
-from swarmboard.harness.models.kernels import Past, fit_to_cpu, parts_of, stack
+from swarmboard.harness.models.kernels import Past, double_lone_queries, fit_to_cpu, parts_of, stack
 from swarmboard.harness.models.presets import Preset
 from swarmboard.harness.models.reading import Reader, left_padded
 from swarmboard.harness.models.requests import Completion, Request
@@ -46,6 +46,8 @@ class Generator:
         self.model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=hardware.dtype, **placement)
         self.model.get_input_embeddings().register_forward_pre_hook(lambda *_: checkpoint())
         on_cpu = hardware.device == "cpu"
+        if on_cpu:
+            double_lone_queries(self.model)
         for module in self.model.modules():
             if on_cpu and type(module) is torch.nn.Linear:
                 fit_to_cpu(module)

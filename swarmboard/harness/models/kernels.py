@@ -6,7 +6,10 @@ from itertools import groupby
 from typing import Any
 
 import torch
+import transformers
 from transformers.cache_utils import Cache, DynamicLayer
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 
 FEW_ROWS = 64
 PACKED_DTYPES = {"AVX2": (torch.float32,), "AVX512": (torch.float32, torch.bfloat16)}
@@ -38,6 +41,21 @@ def fit_to_cpu(linear: torch.nn.Linear) -> None:
         linear.__class__, linear.weight = PackedLinear, torch.nn.Parameter(packed, requires_grad=False)
     else:
         linear.__class__ = FewRowsLinear
+
+
+def _attend(module: torch.nn.Module, query: torch.Tensor, *rest: Any, **options: Any) -> Any:
+    if query.shape[2] > 1 or getattr(module, "num_key_value_groups", 1) > 1:  # grouped heads make several queries
+        return sdpa_attention_forward(module, query, *rest, **options)
+    output, _ = sdpa_attention_forward(module, query.repeat(1, 1, 2, 1), *rest, **options | {"is_causal": False})
+    return output[:, :1], None
+
+
+def double_lone_queries(model: Any) -> None:
+    """In bfloat16, torch's attention on a CPU takes over twice as long for one query as for two."""
+    if model.dtype == torch.bfloat16 and model.config._attn_implementation == "sdpa":
+        transformers.AttentionInterface.register("doubled", _attend)
+        transformers.AttentionMaskInterface.register("doubled", sdpa_mask)
+        model.set_attn_implementation("doubled")
 
 
 class RoomyLayer(DynamicLayer):  # type: ignore[misc]
