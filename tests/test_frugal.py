@@ -15,7 +15,7 @@ from swarmboard.baselines.adaptive_consistency import ADAPTIVE_CONSISTENCY, chan
 from swarmboard.harness import registry
 from swarmboard.systems import frugal
 
-from .conftest import bench, read_json, timeless
+from .conftest import bench, only, read_json, timeless
 from .planted import SMALL_SWARM, Riddle
 from .scripted import prompt_of
 
@@ -103,6 +103,8 @@ def test_without_a_selector_each_price_has_one_choice_for_all_items(run, options
         {"graph"},
         {"io"},
     ]
+    assert bench("leaderboard").exit_code == 0
+    assert "(2 rows)" in only("training-*.svg", "leaderboards").read_text()
 
 
 def test_the_token_penalty_makes_graphs_cheaper(run, options):

@@ -28,7 +28,7 @@ def board_files(
     board: Board, formats: Collection[str], stat: Stat, *, prompts: bool = False, baseline: Sequence[Row] = ()
 ) -> Iterator[File]:
     """One at a time, since the traces may be large."""
-    of_swarms = (plot for rows in board.tables for row in rows for plot in swarm_plots(row))
+    of_swarms = (plot for table in board.tables for plot in swarm_plots(table))
     plots = by_path([*cost_plots(board), *of_swarms, *embodied_plots(board.embodied)]) if _has_plots(formats) else {}
     blocks = contents(board, stat, plots=[Picture(plot.title, path) for path, plot in plots.items()])
     yield from plots.items()

@@ -9,7 +9,7 @@ import numpy as np
 
 from swarmboard.report.document import printable
 from swarmboard.report.plots.canvas import Plot
-from swarmboard.report.rows import Row
+from swarmboard.report.rows import Row, gather
 from swarmboard.report.swarms import Swarm, swarms_of
 from swarmboard.report.text import backbone_name
 
@@ -19,21 +19,24 @@ if TYPE_CHECKING:
 GRAPHS_ACROSS, SMOOTHED_SHARE, MOST_NAMED_ITEMS = 4, 0.1, 40
 
 
-def swarm_plots(row: Row) -> Iterator[Plot]:
-    if not (swarms := swarms_of(row.run)):
-        return
-    (seed, fold), first = next(iter(swarms.items()))
-    about = f"{row.label}, {row.manifest.task} on {backbone_name(row)}"
-    one = f"{about}, seed {seed}" + f", fold {fold}" * (len({each for _, each in swarms}) > 1)
-    yield Plot(f"Learned graphs: {one}", first, partial(_draw_graphs, first))
-    if first.rewards:
-        trainings, epochs = list(swarms.values()), row.manifest.options.get("epochs")
-        yield Plot(
-            f"Training: {about}", trainings, partial(_draw_curves, trainings, epochs if type(epochs) is int else 0)
-        )
-    records = (record for record in row.run.records() if (record.seed, record.fold) == (seed, fold))
-    if choices := sorted((r.choice.scores, r.choice.picked, r.item) for r in records if r.choice):
-        yield Plot(f"Which graph wins: {one}", choices, partial(_draw_wins, choices[::-1]))
+def swarm_plots(table: Sequence[Row]) -> Iterator[Plot]:
+    """Rows that share their training, as a sweep of prices does, share its plots."""
+    trained = ((row, swarms) for row in table if (swarms := swarms_of(row.run)))
+    for alike in gather(trained, lambda each: (each[0].manifest.system, repr(each[1]))).values():
+        row, swarms = alike[0]
+        (seed, fold), first = next(iter(swarms.items()))
+        name = row.label if len(alike) == 1 else f"{row.manifest.system} ({len(alike)} rows)"
+        about = f", {row.manifest.task} on {backbone_name(row)}"
+        one = f"{about}, seed {seed}" + f", fold {fold}" * (len({each for _, each in swarms}) > 1)
+        yield Plot(f"Learned graphs: {name}{one}", first, partial(_draw_graphs, first))
+        if first.rewards:
+            trainings, epochs = list(swarms.values()), row.manifest.options.get("epochs")
+            draw = partial(_draw_curves, trainings, epochs if type(epochs) is int else 0)
+            yield Plot(f"Training: {name}{about}", trainings, draw)
+        for row, _ in alike:
+            records = (record for record in row.run.records() if (record.seed, record.fold) == (seed, fold))
+            if choices := sorted((r.choice.scores, r.choice.picked, r.item) for r in records if r.choice):
+                yield Plot(f"Which graph wins: {row.label}{one}", choices, partial(_draw_wins, choices[::-1]))
 
 
 def _draw_graphs(swarm: Swarm, figure: "Figure") -> None:
