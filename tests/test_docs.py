@@ -71,3 +71,17 @@ def test_the_gates_commands_work_on_a_committed_run(mirror):
     shutil.copytree(ROOT / "results" / "estimate-check", "baseline")
     replay, check = (each for each in commands("docs/gate.md") if each[0] in ("replay", "check"))
     assert [bench(*replay).exit_code, bench(*check).exit_code] == [0, 0]
+
+
+def table_rows(text):
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.M):
+        head, _, *lines = ([cell.strip(" *†") for cell in line.split("|")[1:-1]] for line in table.splitlines())
+        yield from (dict(zip(head, line, strict=True)) for line in lines)
+
+
+def test_the_readmes_leaderboard_is_the_committed_one():
+    sections = (ROOT / "leaderboards" / "leaderboard.md").read_text().split("\n## ")
+    [subset] = (section for section in sections if "fold=3" in section)
+    published = {(row.get("System"), *cell) for row in table_rows(subset) for cell in row.items()}
+    shown = [row for row in table_rows((ROOT / "README.md").read_text()) if "Median" in row]
+    assert len(shown) == 11 and {(row["System"], *cell) for row in shown for cell in row.items()} <= published

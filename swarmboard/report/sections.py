@@ -51,10 +51,10 @@ def _overview(tables: Sequence[Sequence[Row]], stat: Stat) -> Table:
 
 def _task(rows: Sequence[Row], stat: Stat) -> Iterator[Block]:
     manifest, shared = rows[0].manifest, shared_options(rows)
-    about = [f"{rows[0].summary.items} {manifest.split} item(s)", manifest.engine, listed(shared)]
+    about = [f"{rows[0].summary.items} {manifest.split} item(s)", manifest.engine, manifest.model.get("dtype")]
     yield from (
         Heading(f"{manifest.task} on {backbone_name(rows[0])}"),
-        Paragraph("; ".join(filter(None, about)) + "."),
+        Paragraph("; ".join(filter(None, [*about, listed(shared)])) + "."),
     )
     yield Table([_outcome(row, stat) for row in rows])
     yield Table([_costs(row) for row in rows])
