@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,14 @@ def timeless(results="results"):
 def only(name, results="results"):
     [path] = Path(results).rglob(name)
     return path
+
+
+def tables(markdown):
+    """Each as its rows, with the cells by heading."""
+    for table in re.findall(r"(?:^\|.*\n)+", markdown, re.M):
+        split = (re.split(r"(?<!\\)\|", line)[1:-1] for line in table.splitlines())
+        head, _, *lines = ([cell.strip(" *") for cell in cells] for cells in split)
+        yield [dict(zip(head, cells, strict=True)) for cells in lines]
 
 
 def read_json(name, results="results"):

@@ -11,9 +11,10 @@ import typer
 import swarmboard as sb
 from swarmboard.cli import app
 from swarmboard.harness.registry import SYSTEMS
+from swarmboard.report.text import SAME
 
 from . import capable
-from .conftest import ROOT, bench
+from .conftest import ROOT, bench, tables
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -73,15 +74,10 @@ def test_the_gates_commands_work_on_a_committed_run(mirror):
     assert [bench(*replay).exit_code, bench(*check).exit_code] == [0, 0]
 
 
-def table_rows(text):
-    for table in re.findall(r"(?:^\|.*\n)+", text, re.M):
-        head, _, *lines = ([cell.strip(" *†") for cell in line.split("|")[1:-1]] for line in table.splitlines())
-        yield from (dict(zip(head, line, strict=True)) for line in lines)
-
-
 def test_the_readmes_leaderboard_is_the_committed_one():
     sections = (ROOT / "leaderboards" / "leaderboard.md").read_text().split("\n## ")
     [subset] = (section for section in sections if "fold=3" in section)
-    published = {(row.get("System"), *cell) for row in table_rows(subset) for cell in row.items()}
-    shown = [row for row in table_rows((ROOT / "README.md").read_text()) if "Median" in row]
+    subset = subset.replace(SAME, "")
+    published = {(row.get("System"), *cell) for table in tables(subset) for row in table for cell in row.items()}
+    [shown] = (table for table in tables((ROOT / "README.md").read_text()) if "Median" in table[0])
     assert len(shown) == 11 and {(row["System"], *cell) for row in shown for cell in row.items()} <= published

@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 
-from .conftest import bench, only, read_json
+from .conftest import bench, only, read_json, tables
 from .scripted import error, prompt_of
 
 
@@ -27,9 +26,8 @@ def board():
 
 def column(name):
     """Of the first table that has it."""
-    table = next(part for part in board().split("\n\n") if part.startswith("|") and f" {name} |" in part)
-    head, _, *lines = ([cell.strip(" *") for cell in re.split(r"(?<!\\)\|", line)] for line in table.splitlines())
-    return {cells[1]: cells[head.index(name)] for cells in lines}
+    table = next(table for table in tables(board()) if name in table[0])
+    return {next(iter(row.values())): row[name] for row in table}
 
 
 def test_rows_are_ranked_and_token_cost_is_relative_to_the_cheapest(run):
