@@ -17,7 +17,8 @@ from swarmboard.harness.models.limits import Spent
 from swarmboard.harness.planning.estimates.text import in_brief
 from swarmboard.harness.planning.estimates.totals import Estimate
 from swarmboard.harness.planning.jobs import Job, make_plan
-from swarmboard.harness.planning.selection import entries, select_to_run
+from swarmboard.harness.planning.preflight import review
+from swarmboard.harness.planning.selection import entries, judge_of, select_to_run
 from swarmboard.harness.storage.format import MANIFEST, RECORDS, Run, find_runs
 from swarmboard.harness.util.files import write_atomically
 from swarmboard.harness.util.names import as_path
@@ -44,7 +45,7 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
     Keyword Args:
         system: The methods to run: one or a list of names, `.py` files or `sb.System` objects.
         task: The benchmarks to run them on: one or a list of names, files, "lm-eval:NAME" or `sb.Task` classes. The
-            default is all built-in tasks of each system's track.
+            default is the five text tasks of the DynaSwarm paper, or for an embodied system the four scenes.
         backbone: The language models to use: one or a list of presets, Hugging Face ids, folders of weights, hosted
             models such as "openai:MODEL", names that the server at `base_url` knows, or `sb.ScriptedModel` objects.
         set: Options of the systems and tasks, such as `{"samples": 3}` or `{"dynaswarm.k": [2, 4]}`. A list of values
@@ -56,6 +57,7 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
         include: Other suites to run one after another, under these settings.
         base_url: The URL of an OpenAI-compatible server, or a list of servers that share the load.
         model: Other models for a system's roles, such as `{"judge": "qwen3-8b"}`. The backbone plays all other roles.
+            The key "grader" names the model that grades the answers of a task which uses a judge.
         models: Settings for individual models, by name. Each is a dictionary that may have the keys "model",
             "base_url", "key_variable", "tag", "price" and "throughput".
         model_tag: A label for the served model. Change it when the weights behind a name change, so that cached
@@ -132,9 +134,12 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
         task, each note of the system, and each option in which a system's runs differ. A role's costs are in columns
         such as `judge_calls`, and the scores of a selector's graphs in `score_0`, `score_1` and so on.
 
+        Where a grader can tell why an answer failed, that is in `reason`. A judge model's costs are in columns such as
+        `grading_calls`, and in no other.
+
         `reasoning_tokens` and `cached_tokens` are parts of the completion and prompt tokens. If `estimated_calls` is
         not 0, the tokens are estimates. `dropped_fields` names the request fields that the server refused, separated by
-        spaces. Where a note, metric or option has one of these four names, it keeps the column, and the record's own
+        spaces. Where a note, metric or option has one of these later names, it keeps the column, and the record's own
         value is in a column such as `record_reasoning_tokens`.
 
     Raises:
@@ -156,7 +161,9 @@ def estimate(settings: Settings) -> Estimate:
     """Estimate the cost of every run that these settings name, for `--dry-run`. No request is sent."""
     found = Estimate()
     for part in parts(settings):
-        for entry in entries(part, select_to_run(part)):
+        review(planned := list(entries(part, select_to_run(part))))
+        for entry in planned:
+            judge_of(entry.task, part)
             for backbone in entry.backbones(part):
                 found.add(entry, backbone, part, rehearse=True)
     return found
@@ -172,6 +179,7 @@ def run_item(settings: Settings, spent: Spent, *, printed: bool = True) -> list[
     """
     with _cluster_of(each := parts(settings)):
         plans = [(part, make_plan(part)) for part in each]
+        review(job for _, jobs in plans for job in jobs)
         return [row for part, jobs in plans for row in debug(jobs, Command(part, spent), printed=printed)]
 
 
@@ -208,13 +216,15 @@ def run_all(settings: Settings, spent: Spent) -> Board:
 def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
     """Plan all the suites, print the estimated cost of what is left to do, and then run them in turn."""
     plans = [(part, make_plan(part)) for part in suites]
-    left = Estimate()
+    left, unfinished = Estimate(), []
     for part, jobs in plans:
         for job in jobs:
             if (job.folder / MANIFEST).exists():
                 Run.open(job.folder)  # refuses a damaged or too new folder now, before any request is paid for
             if not Run(job.folder, job.manifest).is_complete():
                 left.add(job, job.backbone.name, part, rehearse=False)
+                unfinished.append(job)
+    review(unfinished)
     if left.with_model:
         say(f"{in_brief(left)} Use --dry-run for the details, or --max-total-tokens to set a budget.")
     commands = [Command(part, spent) for part, _ in plans]

@@ -5,12 +5,24 @@ Code is named as "module:attribute", and is imported only when a command needs i
 
 from dataclasses import dataclass
 
-TEXT_TASKS = {
+PAPER_TASKS = {
     "crosswords": "swarmboard.tasks.crosswords:Crosswords",
     "game24": "swarmboard.tasks.game24:Game24",
     "mmlu": "swarmboard.tasks.mmlu:Mmlu",
     "bbh": "swarmboard.tasks.bbh:Bbh",
     "humaneval": "swarmboard.tasks.humaneval:HumanEval",
+}
+"""The text tasks of the DynaSwarm paper, which are run when `--task` is not given."""
+TEXT_TASKS = PAPER_TASKS | {
+    "gsm8k": "swarmboard.tasks.word_problems:Gsm8k",
+    "svamp": "swarmboard.tasks.word_problems:Svamp",
+    "aqua": "swarmboard.tasks.word_problems:Aqua",
+    "math500": "swarmboard.tasks.competitions:Math500",
+    "aime-2024": "swarmboard.tasks.competitions:Aime2024",
+    "aime-2025": "swarmboard.tasks.competitions:Aime2025",
+    "mmlu-pro": "swarmboard.tasks.mmlu:MmluPro",
+    "humaneval-plus": "swarmboard.tasks.evalplus:HumanEvalPlus",
+    "mbpp-plus": "swarmboard.tasks.evalplus:MbppPlus",
 }
 EMBODIED_TASKS = {
     "thor-kitchen": "swarmboard.tasks.thor.task:Kitchen",
@@ -19,6 +31,8 @@ EMBODIED_TASKS = {
     "thor-bathroom": "swarmboard.tasks.thor.task:Bathroom",
 }
 TASKS = TEXT_TASKS | EMBODIED_TASKS
+RESERVED_TASKS = PAPER_TASKS | EMBODIED_TASKS
+"""The names that no task of a user's may have. The others became built in later, when users' tasks had them already."""
 
 TASK_BRIDGES = {"lm-eval": "swarmboard.tasks.lm_eval_bridge:load"}
 """For each prefix that `--task PREFIX:NAME` can have, the function that makes a task class from the name."""
@@ -81,6 +95,8 @@ class Track:
     default_tasks: tuple[str, ...]
     """The tasks that a system of this track runs on when `--task` is not given."""
     control: Control | None = None
+    few_shot: bool = False
+    """Whether its tasks have the option `shots`, which puts worked examples before their prompts."""
     replays_systems: bool = True
     """Whether `bench replay` runs the system again on its recorded replies. If not, it grades the recorded answers."""
     extend_summary: str | None = None
@@ -90,7 +106,7 @@ class Track:
 SELF_CONSISTENCY = Control("self-consistency", "samples")
 DEFAULT_TRACK = "text"
 TRACKS = {
-    "text": Track(tuple(TEXT_TASKS), control=SELF_CONSISTENCY),
+    "text": Track(tuple(PAPER_TASKS), control=SELF_CONSISTENCY, few_shot=True),
     "embodied": Track(
         tuple(EMBODIED_TASKS), replays_systems=False, extend_summary="swarmboard.report.embodied.episodes:with_episodes"
     ),

@@ -23,13 +23,23 @@ VERDICT_VALUES = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}
 """The value of each verdict that a model can give on a state, as in the code of Tree of Thoughts."""
 NEUTRAL = VERDICT_VALUES["likely"]
 """The value of a state that has not been judged."""
-ALONE = re.compile(r"(?:^|[.:!?\n])[\s*]{0,9}(sure|likely|impossible)[ *]{0,9}(?:[.\n]|!?$)")
-"""Matches a verdict that is a sentence by itself."""
-NAMED = re.compile(r"\b(not |un)?(sure|likely|impossible)\b")
-"""Matches a verdict anywhere, together with its negation."""
-NO_VERDICT = re.compile(r"sure(?:, |/)likely(?:,? or |, |/)impossible|\b(?:make|makes|made|making|be) sure|^sure[,!] ")
-"""Matches what only looks like a verdict: the three choices echoed, and "sure" as a figure of speech."""
-OPENING = re.compile(r"^sure\.(?=\s.*\b(?:likely|impossible)\b)", re.DOTALL)
+MARKUP = re.compile(r"\\(?:boxed|text\w*|mathbf|mathrm)|\\[()\[\]]|[*_`#$\"{}\[\]\u201c\u201d]|[^\x00-\u2014]")
+WORD = r"((?:very |highly )?(?:not |un)?(?:sure|likely|impossible))"
+SIGNS = (
+    re.compile(rf"\b(?:verdict|answer|conclusion|assessment|judge?ment|rating)(?: is:?|:)\s*{WORD}\b"),
+    re.compile(rf"(?:^|[.:!?\n\u2014] *){WORD} *(?:[.\n]|!?$)"),
+    re.compile(rf"^{WORD} *[-,:;!(\u2013\u2014]"),
+    re.compile(rf"\b{WORD}\b"),
+)
+"""The ways to give a verdict, the plainest first: under a label, as a sentence, as the opening word, or anywhere."""
+NO_VERDICT = re.compile(
+    r"sure(?:, |/)likely(?:,? or |, |/)impossible|\b(?:make|makes|made|making|be) sure"
+    r"|^sure(?: thing)?[,.!](?=\s+(?:let|here|i can|i'll|i will|i'd|happy)\b|\s.*\b(?:likely|impossible|unlikely)\b)",
+    re.DOTALL,
+)
+"""Matches what only looks like a verdict: the three choices echoed, and "sure" as politeness or a figure of speech."""
+MEANINGS = {"unlikely": "impossible", "not likely": "impossible", "sure": "sure", "impossible": "impossible"}
+"""What each wording counts as. Any other, such as "not sure", is the neutral "likely"."""
 
 
 async def propose(problem: Problem, model: Model, state: State, count: int, hint: str = "") -> list[State]:
@@ -153,8 +163,9 @@ async def judge(problem: Problem, model: Model, state: State) -> dict[str, str]:
 def read_verdict(reply: str) -> str:
     """Read "sure", "likely" or "impossible" from a reply.
 
-    The last verdict that is a sentence by itself counts, or else the last one named. If there is none, or it is
-    negated, the result is the neutral "likely".
+    A verdict after a label such as "Verdict:" counts first, then one that is a sentence by itself, then one that opens
+    the reply, and then any other. Among equals, the last counts. "Unlikely" is read as "impossible". If there is no
+    verdict, or only one such as "not sure", the result is the neutral "likely".
 
     Args:
         reply: The model's reply to a value prompt.
@@ -163,12 +174,10 @@ def read_verdict(reply: str) -> str:
         >>> read_verdict("It looked likely at first, but no word fits. Impossible.")
         'impossible'
     """
-    text = NO_VERDICT.sub("", reply.strip().lower()).replace("not possible", "impossible")
-    text = OPENING.sub("", text)  # an opening "Sure." is mere politeness if another verdict follows
-    if alone := ALONE.findall(text):
-        return str(alone[-1])
-    negation, verdict = (NAMED.findall(text) or [("", "likely")])[-1]
-    return "likely" if negation else str(verdict)
+    text = " ".join(filter(None, MARKUP.sub("", reply.lower().replace("\u2019", "'")).split(" "))).strip()
+    text = NO_VERDICT.sub("", text.replace("not possible", "impossible")).strip()
+    wording = next((found[-1] for sign in SIGNS if (found := sign.findall(text))), "likely")
+    return MEANINGS.get(wording.removeprefix("very ").removeprefix("highly "), "likely")
 
 
 def value_of(verdicts: dict[str, str]) -> float:

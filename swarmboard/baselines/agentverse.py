@@ -18,8 +18,17 @@ with the word DISAGREE."""
 REVISE = "Weigh these objections, and write the solution anew."
 EVALUATE = """Judge the team's attempt. If it is right, end with the word ACCEPT. If not, advise the next team briefly \
 and end with the word REJECT."""
-LISTED = re.compile(r"^\W{0,4}(?:expert )?\d{1,2}[.):]\**\s*(\S.*)", re.IGNORECASE | re.MULTILINE)
-VERDICT = r"((?i:not|n['\u2019]t) (?:\w+ ){0,2})?\b(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)?\b"
+LISTS = (
+    re.compile(
+        r"^ ?(?:#+ )?[^\w\s]{0,3} ?(?:expert )?#?\d{1,2}(?:[.):]|\** [-|\u2013\u2014])\**\s*(\S.*)", re.I | re.M
+    ),
+    re.compile(r"^\s{0,9}\d{1,2}[.)] (\S.*)", re.MULTILINE),
+    re.compile(r"^ ?[-*\u2022] (\S.*)", re.MULTILINE),
+    re.compile(r"^\s{0,9}[-*\u2022] (\S.*)", re.MULTILINE),
+)
+"""The ways to list experts: numbered, also in headings or a table, or with bullets. Indented lines may be details."""
+VERDICT = r"((?i:not|no \w+ to|n['\u2019]t) (?:\w+ ){0,2})?\b(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)?\b"
+ALONE = re.compile(r"(?:^|[.:!] )()(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)? *(?:$|[-.!:\u2013\u2014])", re.MULTILINE)
 
 
 def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb.Effort:
@@ -30,7 +39,7 @@ def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb
 
 
 # `repeats` is set because a round that gets the same advice as the last one makes the same requests.
-@sb.system(name="agentverse", version=1, effort=effort, repeats=True)
+@sb.system(name="agentverse", version=2, effort=effort, repeats=True)
 async def agentverse(
     problem: sb.Problem,
     model: sb.Model,
@@ -90,17 +99,19 @@ async def agentverse(
 
 def read_experts(reply: str, count: int) -> list[str]:
     """Read `count` experts from the recruiter's list. Generic experts make up for any that are missing."""
-    listed = LISTED.findall(reply) or [line.strip("-* ") for line in reply.splitlines() if re.match(r"\s*[-*] ", line)]
-    return [*listed, *[ANY_EXPERT] * count][:count]
+    listed = next(filter(None, (way.findall(reply) for way in LISTS)), [])
+    return [*(line.strip("| ") for line in listed), *[ANY_EXPERT] * count][:count]
 
 
 def approves(reply: str) -> bool:
     """Say whether a review or an evaluation approves of the attempt.
 
-    The last verdict in capitals decides, or else the last in any case. A reply without a verdict does not approve.
+    The last verdict that stands alone decides, or else the last in capitals, or else the last in any case. A reply
+    without a verdict does not approve.
     """
-    reply = re.sub(
-        r"attempt is (?:correct|right)\b", "agree", re.sub(r"attempt is (?:incorrect|wrong)", "reject", reply)
-    )
-    negation, verdict = (re.findall(VERDICT, reply) or re.findall(VERDICT, reply, re.IGNORECASE) or [("", "")])[-1]
-    return not negation and verdict.lower() in ("agree", "accept")
+    text = re.sub(r"\\(?:boxed|text\w*)|[*_`#${}]", "", reply)
+    text = re.sub(r"(?:attempt|solution) is (?:correct|right)\b", "agree", text)
+    text = re.sub(r"(?:attempt|solution) is (?:incorrect|wrong)", "reject", text)
+    found = ALONE.findall(text) or re.findall(VERDICT, text) or re.findall(VERDICT, text, re.IGNORECASE)
+    negation, verdict = found[-1] if found else ("", "")
+    return verdict.lower() in (("disagree", "reject") if negation else ("agree", "accept"))

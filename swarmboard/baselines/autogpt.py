@@ -5,10 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import fsum
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 import swarmboard as sb
 from swarmboard.thoughts import NEUTRAL, advance, conclude
@@ -38,12 +47,24 @@ FIELDS = {
 }
 SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
 
+OBJECT = re.compile(r'\{\s*"')
+MOST_OBJECTS = 20
+# Models write LaTeX into JSON strings with single backslashes, which JSON would refuse or read as control characters.
+LATEX = re.compile(
+    r'(\\\\)|\\(?=[^"/bfnrtu]|(?:boxed|begin|frac|neq|right|times|text|theta)(?![a-z])|u(?![0-9a-fA-F]{4}))'
+)
+
 
 class Action(BaseModel):
     """The command that the agent chose in one turn, and its argument."""
 
     command: Literal["step", "check", "reset", "finish"]
     argument: JsonValue = None
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _in_any_case(cls, command: object) -> object:
+        return command.strip().lower() if isinstance(command, str) else command
 
     @property
     def text(self) -> str:
@@ -71,7 +92,7 @@ def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb
     )
 
 
-@sb.system(name="autogpt", version=1, effort=effort)
+@sb.system(name="autogpt", version=2, effort=effort)
 async def autogpt(
     problem: sb.Problem,
     model: sb.Model,
@@ -158,14 +179,18 @@ async def ask(
 
 
 def read_action(reply: str) -> Action:
-    """Read the command from the reply's first JSON object, and ignore any text around that.
+    """Read the command from the reply's first JSON object that has one, and ignore any text around that.
 
     Raises:
         ValueError: The reply holds no valid command. The message is shown to the agent.
     """
-    try:
-        return Action.model_validate(json.JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))[0])
-    except ValidationError:
-        raise ValueError('"command" must be step, check, reset or finish') from None
-    except (ValueError, RecursionError):
-        raise ValueError("the reply is not a valid JSON object") from None
+    text, fault = LATEX.sub(r"\\\\", reply), "the reply is not a valid JSON object"
+    for start in islice(OBJECT.finditer(text), MOST_OBJECTS):
+        candidate = re.sub(r'(?<="),(?=\s*\}\s*(?:```|$))', "", text[start.start() :])  # a comma after the last value
+        try:
+            return Action.model_validate(json.JSONDecoder(strict=False).raw_decode(candidate)[0])
+        except ValidationError:
+            fault = '"command" must be step, check, reset or finish'
+        except (ValueError, RecursionError):
+            continue
+    raise ValueError(fault)

@@ -18,9 +18,18 @@ from swarmboard.thoughts import feedback, try_sample
 RATE = 'Do not solve it yourself. How likely is this attempt to be right? Reply "Score:" and a number from 0 to 10.'
 MERGE = "Combine these attempts into one solution: keep what they get right, and mend what they get wrong."
 REFINE = "Look for mistakes in this attempt, and write a better solution."
-RATING = re.compile(
-    r"(?:score|rating)(?: is| of)?[\s:=*\"]{0,9}(\d+(?:\.\d+)?)|(?<!\d)(\d+(?:\.\d+)?) ?(?:/|out of) ?10\b", re.I
+MARKUP = re.compile(
+    r"\\(?:boxed|text\w*|mathbf)|\\[()\[\]]|[*_`#$\"{}|]|\((?:out of |0 ?(?:-|to|\u2013) ?)10\)|\b0 to 10\b"
 )
+NUMBER = r"(\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(100?)\b)?"
+RATINGS = (
+    re.compile(rf"(?:score|rating)\s*+[:=]\s*+{NUMBER}", re.IGNORECASE),
+    re.compile(rf"\A\s*+{NUMBER}(?:\.? *(?:\n|$)| [-\u2013\u2014] [a-z])", re.IGNORECASE),
+    re.compile(rf"(?:(?:score|rating)(?: is| of)?|(?:rate|give) (?:it|this)(?: attempt)?(?: an?)?)\s++{NUMBER}", re.I),
+    re.compile(r"(?<![\d.])(?<![-+/] )(\d+(?:\.\d+)?) ?(?:/|out of) ?(10)\b(?! [a-z]{4}| [-+=])", re.IGNORECASE),
+    re.compile(rf"\n *+{NUMBER}\.?\s*+\Z"),
+)
+"""The ways to give a rating, the plainest first: after "Score:", as the opening, in words, out of ten, or last."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb
     return sb.Effort(calls=(calls, calls), reply_tokens=(15, 150), quoted=1)
 
 
-@sb.system(name="got", version=1, effort=effort)
+@sb.system(name="got", version=2, effort=effort)
 async def got(
     problem: sb.Problem,
     model: sb.Model,
@@ -96,11 +105,7 @@ def keep_best(thoughts: Sequence[Thought], count: int) -> list[Thought]:
 
 
 def read_rating(reply: str) -> float | None:
-    """Read a rating from 0 to 10 from a reply, or return None if it has none.
-
-    The rating is the last number that is called a score or given out of ten, or else the number that opens the reply.
-    """
-    found = ["".join(groups) for groups in RATING.findall(reply)] or re.findall(
-        r"^[\s*]*(\d+(?:\.\d+)?)\.?\**\s*(?:\n|$)", reply
-    )
-    return next((float(number) for number in reversed(found) if float(number) <= 10), None)
+    """Read a rating from 0 to 10 from a reply, or return None if it has none. Of equally plain ones, take the last."""
+    text = MARKUP.sub("", re.sub(r"\\frac\{(\d+)\}\{10\}", r"\1/10", reply))
+    ratings = (float(number) * 10 / int(scale or 10) for way in RATINGS for number, scale in way.findall(text)[::-1])
+    return next((rating for rating in ratings if rating <= 10), None)

@@ -62,7 +62,7 @@ def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb
     return sb.Effort(calls=(most / 6, most), reply_tokens=(10, 120), quoted=0.7)
 
 
-@sb.system(name="tot", version=1, effort=effort)
+@sb.system(name="tot", version=2, effort=effort)
 async def tot(problem: sb.Problem, model: sb.Model, tree: TreeSearch = TreeSearch()) -> str:
     """A tree search, breadth-first or depth-first, over steps that the model proposes and values."""
     search = depth_first if tree.is_depth_first(problem) else breadth_first

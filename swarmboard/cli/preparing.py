@@ -1,6 +1,7 @@
 """The subcommands that help to prepare a run: `list`, `data` and `doctor`."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,6 +10,8 @@ from swarmboard.cli.common import Json, Suite, Texts, command, exit_codes, resul
 from swarmboard.harness.errors import BadInput
 
 HEADING = "Prepare a run"
+LONGEST_LABEL = 2000
+"""The number of characters of a label that `data --show` prints. Some tests run to hundreds of kilobytes."""
 
 
 @command(HEADING, "list")
@@ -64,19 +67,58 @@ def data(
     backbone: Annotated[
         Texts, Option(metavar="NAMES", help="Download the weights of these presets or Hugging Face ids.")
     ] = None,
+    show: Annotated[
+        str | None,
+        Option(metavar="FILE_OR_TASK", help="Print one item's prompt and label, and check a file's labels."),
+    ] = None,
+    item: Annotated[
+        str | None, Option(metavar="ID", help="The item that --show prints. Default: the first test item.")
+    ] = None,
+    set_: Annotated[
+        Texts, Option("--set", metavar="NAME=VALUE", help="Set an option, as for `bench run`. May be repeated.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Download data and model weights, to run offline later.
+    """Download data and model weights, or show an item of a task.
 
-    Give it the suite or the names that you will give to `bench run`. With no arguments, it downloads the data of all
-    built-in tasks. This machine need not be able to run the models.
+    To run offline later, give it the suite or the names that you will give to `bench run`. With no arguments, it
+    downloads the data of all built-in tasks. This machine need not be able to run the models.
+
+    \b
+    Examples:
+      bench data --task gsm8k --backbone llama3-8b
+      bench data --show my_questions.xlsx
     """
     with exit_codes():
+        from swarmboard.harness.config.settings import sweeps
         from swarmboard.harness.config.suites import configure, parts
         from swarmboard.harness.planning.prefetch import fetch
+        from swarmboard.harness.planning.preflight import preview
 
-        fetched = fetch(parts(configure(suite, {"system": system, "task": task, "backbone": backbone})))
-        print(to_json(fetched) if as_json else to_table(fetched))
+        if (suite or system or task or backbone) if show else item:
+            raise BadInput("--show takes one task or file, and goes with no flags but --item, --set and --json.")
+        flags = {"system": system, "task": show or task, "backbone": backbone, "item": item, "set": sweeps(set_ or ())}
+        if show:
+            with results_only(as_json):
+                shown = preview(configure(None, flags))
+            print(to_json(shown) if as_json else _item_as_text(shown))
+        else:
+            fetched = fetch(parts(configure(suite, flags)))
+            print(to_json(fetched) if as_json else to_table(fetched))
+
+
+def _item_as_text(shown: dict[str, Any]) -> str:
+    from swarmboard.report.document import printable
+
+    label = (
+        shown["label"]
+        if isinstance(shown["label"], str)
+        else json.dumps(shown["label"], default=str, ensure_ascii=False)
+    )
+    more = f" ... and {len(label) - LONGEST_LABEL:,} more characters" * (len(label) > LONGEST_LABEL)
+    prompt = f"--- Prompt of {shown['task']} item {shown['item']}\n{shown['prompt']}"
+    text = f"{prompt}\n\n--- Label\n{label[:LONGEST_LABEL]}{more}"
+    return "\n".join(map(printable, text.expandtabs(4).split("\n")))
 
 
 @command(HEADING)

@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from swarmboard.cli.common import Json, Suite, Texts, command, exit_codes, results_only, to_json, to_table
-from swarmboard.harness.errors import BadInput
 
 HEADING = "Run and grade"
 REQUIRE_SANDBOX = "Refuse to run model-written code unless the sandbox can enforce all of its limits."
@@ -82,7 +81,11 @@ def run(
     ] = None,
     model: Annotated[
         Texts,
-        _models(metavar="ROLE=NAME", help="Use another model for a role, as in judge=NAME. May be repeated."),
+        _models(
+            metavar="ROLE=NAME",
+            help="Use another model for a system's role, as in critic=NAME, or name the model that grades the answers, "
+            "as grader=NAME. May be repeated.",
+        ),
     ] = None,
     model_tag: Annotated[
         str | None,
@@ -272,6 +275,12 @@ def score(
     set_: Annotated[
         Texts, Option("--set", metavar="NAME=VALUE", help="Set an option of the task. May be repeated.")
     ] = None,
+    model: Annotated[
+        Texts, Option(metavar="grader=NAME", help="The judge model, for a task that is graded by one.")
+    ] = None,
+    base_url: Annotated[
+        Texts, Option(metavar="URL", help="The OpenAI-compatible server on which the judge model runs.")
+    ] = None,
     require_sandbox: RequireSandbox = None,
     as_json: Annotated[
         bool, Option("--json", help="Print each reply's answer and score as a line of JSON, in the file's order.")
@@ -282,18 +291,19 @@ def score(
     This uses the task's own parser and grader, and prints the mean score.
     """
     with exit_codes():
-        from swarmboard.harness.config.settings import sweeps
+        from swarmboard.harness.config.settings import assignments, sweeps
         from swarmboard.harness.config.suites import configure
         from swarmboard.harness.execution.score_file import score_file, tally
         from swarmboard.harness.planning.jobs import environment_of
-        from swarmboard.harness.planning.selection import load_task, select
+        from swarmboard.harness.planning.preflight import describe
+        from swarmboard.harness.planning.selection import only_task
 
         with results_only(as_json):
-            first, *others = select(configure(None, {"task": task, "set": sweeps(set_ or ())})).tasks
-            if others:
-                raise BadInput("Replies are graded by one task. Name one task, with one value for each option.")
-            grader = load_task(*first)
+            flags = {"task": task, "set": sweeps(set_ or ()), "model": assignments("--model", model or ())}
+            settings = configure(None, flags | {"base_url": base_url})
+            grader, _ = only_task(settings)
+            describe(grader)
             environment_of(grader, require_sandbox=bool(require_sandbox))
-            verdicts = score_file(grader, replies)
+            verdicts = score_file(grader, replies, settings)
         lines = (json.dumps(verdict, default=str) for verdict in verdicts)
         print("\n".join(lines) if as_json else to_table([tally(grader, verdicts)]))

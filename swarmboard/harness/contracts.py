@@ -1,8 +1,8 @@
 """The contracts between the harness, the tasks and the systems. Read this file first.
 
 A `Task` is a benchmark: it holds `Problem`s and their labels, and grades replies. A `System` is a method under test: it
-turns a problem into a reply. A system never sees a label, and a task never calls a model. The fourth contract, the
-`Model` that a system calls, is in `models/handle.py`.
+turns a problem into a reply. A system never sees a label, and a task calls no model but its judge. The fourth
+contract, the `Model` that a system calls, is in `models/handle.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -89,6 +89,8 @@ class Grade:
     """The score, from 0 to 1."""
     metrics: dict[str, float] = field(default_factory=dict)
     """The values of the task's further metrics."""
+    reason: str | None = field(default=None, repr=False)
+    """Why the answer failed, where the grader can tell, such as the error that a program raised."""
 
 
 class Task(ABC):
@@ -114,6 +116,13 @@ class Task(ABC):
     no_training: ClassVar[str] = "Give it more rows, or check its splits."
     """The advice to give when a system that learns is run on the task, and it has no train or dev items."""
 
+    uses_judge_model: bool = False
+    """Whether grading asks the model that `--model grader=NAME` names. `grade` then gets that model."""
+    grader_settings: Any = None
+    """Plain data that says how the task grades, where that depends on more than its code and `grader_version`."""
+    how_it_was_read: str = ""
+    """Sentences that tell the user what the task has made of their data. Commands print them before they start."""
+
     problems: dict[str, Problem]
     """Every problem of the data set, by item id."""
     labels: dict[str, Any]
@@ -124,7 +133,7 @@ class Task(ABC):
         """Return the splits by fold number; most tasks have one fold. A system is trained once per fold and seed."""
 
     @abstractmethod
-    async def judge(self, item: str, answer: Any) -> dict[str, float]:
+    async def judge(self, item: str, answer: Any) -> Mapping[str, Any]:
         """Score an answer that the item's problem has read from a reply.
 
         Args:
@@ -132,7 +141,7 @@ class Task(ABC):
             answer: What `problem.answer(reply)` returned, which is never None here.
 
         Returns:
-            The "score", from 0 to 1, and a value for each name in `metrics`.
+            The "score", from 0 to 1, a value for each name in `metrics`, and optionally the "reason" for a failure.
         """
 
     def items(self, split: str) -> dict[int, Sequence[str]]:
@@ -180,18 +189,38 @@ class Task(ABC):
         """Return facts about how this machine grades, such as the kind of sandbox. They are saved in `run.json`."""
         return {}
 
-    async def grade(self, item: str, reply: str) -> Grade:
+    def worked_reply(self, item: str) -> str | None:
+        """Return a reply that is right, with its working if the data has any, or None if the task cannot write one.
+
+        `--set shots=N` shows these as examples, and `fit` can read them. Both do so for train items only.
+
+        Args:
+            item: The item's id.
+        """
+        return None
+
+    async def ungradable(self, items: Sequence[str]) -> dict[str, str]:
+        """Check items before a run, and return by id what is wrong with each that a right reply could not solve.
+
+        Args:
+            items: The ids of the items that the run uses.
+        """
+        return {}
+
+    async def grade(self, item: str, reply: str, model: Model | None = None) -> Grade:
         """Read the answer from a reply and score it. A reply without an answer scores 0.
 
         Args:
             item: The item's id.
             reply: The text that the system returned.
+            model: The judge model. It is passed only to a task with `uses_judge_model`.
         """
         answer = self.problems[item].answer(reply)
         if answer is None:
             return Grade(None, 0.0, dict.fromkeys(self.metrics, 0.0))
         scores = await self.judge(item, answer)
-        return Grade(answer, float(scores["score"]), {name: float(scores[name]) for name in self.metrics})
+        metrics = {name: float(scores[name]) for name in self.metrics}
+        return Grade(answer, float(scores["score"]), metrics, scores.get("reason"))
 
 
 Solver = Callable[[Problem, Model], Awaitable[str]]
@@ -213,8 +242,8 @@ class Trial:
 class Training(Workshop, Protocol):
     """The argument of a system's `fit`: the train and dev problems, and a way to score a solver on them.
 
-    It gives no access to labels or to the test split. It also has the run's `seed`, and the folder `weights` for large
-    files.
+    It has the labels of the train items, but none of dev or test items, and no test problem. It also has the run's
+    `seed`, and the folder `weights` for large files.
 
     Example:
         >>> from functools import partial
@@ -230,6 +259,14 @@ class Training(Workshop, Protocol):
     """The problems to learn from."""
     dev: Sequence[Problem]
     """The problems on which to choose among what was learned."""
+
+    @property
+    def labels(self) -> Mapping[str, Any]:
+        """The label of each train problem, by its id."""
+
+    @property
+    def worked_replies(self) -> Mapping[str, str]:
+        """A right reply to each train problem for which the task can write one, by the problem's id."""
 
     async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         """Run solvers on problems concurrently, grade their replies, and charge their calls to the training cost.

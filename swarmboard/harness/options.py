@@ -27,6 +27,14 @@ class Formerly:
     name: str
 
 
+class Added:
+    """Marks an option that was added to a released task, as in `shots: Annotated[int, Added]`.
+
+    So that runs and commands from before keep their meaning, it is stored only when it is set, and it leaves its bare
+    name to any system that has an option of the same name.
+    """
+
+
 @dataclass(frozen=True)
 class Option:
     """The type and the default of one option."""
@@ -37,6 +45,10 @@ class Option:
     @property
     def former_name(self) -> str | None:
         return next((each.name for each in getattr(self.type, "__metadata__", ()) if isinstance(each, Formerly)), None)
+
+    @property
+    def is_added(self) -> bool:
+        return any(each is Added for each in getattr(self.type, "__metadata__", ()))
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,12 @@ def help_texts(*functions: Callable[..., Any] | None) -> dict[str, str]:
 def former_names(options: Mapping[str, Option]) -> dict[str, str]:
     """Map each of these options that has been renamed to the name that it had before."""
     return {name: option.former_name for name, option in options.items() if option.former_name}
+
+
+def stored(values: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, Any]:
+    """Leave out the values of `Added` options that are at their defaults, unless only their names were added."""
+    unset = {name: each.default for name, each in options.items() if each.is_added and not each.former_name}
+    return {name: value for name, value in values.items() if name not in unset or value != unset[name]}
 
 
 def renamed(values: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, Any]:
@@ -195,6 +213,8 @@ def _addressed(owners: Sequence[Owner], key: str, optional: bool) -> list[tuple[
         for name, option in owner.options.items()
         if wanted in (name.lower(), option.former_name)
     ]
+    if taken := {owner.kind for owner, name in having if not (owner.options[name].is_added and wanted == name)}:
+        having = [(owner, name) for owner, name in having if owner.kind in taken]
     known = {name for owner in candidates for name in owner.options}
     if not candidates and not optional:
         raise BadInput(f"--set {key}: {unknown('system or task of this run', prefix, (o.name for o in owners))}")

@@ -93,8 +93,9 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
         f"{second.folder if theirs else first.folder} is incomplete": not (theirs and ours),
         "their data differ": one.fingerprints["data"] != other.fingerprints["data"],
         f"their items differ ({len(one.scope.items)} {one.split}, {len(other.scope.items)} {other.split})": not pairs,
+        "their judge models differ": one.fingerprints.get("judge") != other.fingerprints.get("judge"),
         "their graders' versions differ; use bench replay to grade both with the current one": (
-            not any_grader and one.grader_version != other.grader_version
+            not any_grader and one.grader != other.grader
         ),
     }
     if reason := next((reason for reason, holds in reasons.items() if holds), None):

@@ -13,7 +13,7 @@ RESERVED = {
     *("seconds", "compute_seconds", "truncated_calls", "fold", "group", "oracle"),
 }
 """The fields that records had in the first release. Any later one gives way to a user's column of the same name."""
-NESTED = {"notes", "metrics", "choice", "roles"}
+NESTED = {"notes", "metrics", "choice", "roles", "grading"}
 """The fields of a record that are spread over several columns."""
 
 
@@ -47,6 +47,7 @@ def _fields(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
     for prefix, values in [("", own), *((f"{role}_", dict(cost)) for role, cost in record.roles.items())]:
         for name, value in values.items():
             (reserved if name in RESERVED else added)[prefix + name] = value
+    added |= {f"grading_{name}": value for name, value in record.grading or ()}
     graphs = {f"score_{number}": score for number, score in enumerate(record.choice.scores if record.choice else ())}
     return reserved | graphs, added
 

@@ -92,7 +92,7 @@ class Row:
     def test_set_key(self) -> str:
         """A key that is equal for rows on the same items, data and grader."""
         manifest = self.manifest
-        return key(sorted(manifest.scope.items), manifest.fingerprints["data"], manifest.grader_version)
+        return key(sorted(manifest.scope.items), manifest.fingerprints["data"], manifest.grader)
 
     @property
     def scores(self) -> list[list[float]]:

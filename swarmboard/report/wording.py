@@ -46,6 +46,9 @@ def notes(row: Row, options: dict[str, Any], skip: Collection[str] = ()) -> list
         tokens = share.get("prompt_tokens", 0) + share.get("completion_tokens", 0)
         figure = marked(f"{tokens:,.0f}", bool(share.get("estimated_calls")))
         found.append(f"{role} on {manifest.roles[role].name} uses {figure} of the tokens per item")
+    if manifest.judge and (cost := summary.grading):
+        figure = marked(f"{cost.prompt_tokens + cost.completion_tokens:,}", bool(cost.estimated_calls))
+        found.append(f"judged by {manifest.judge.name}, whose {figure} tokens in all are not charged to the system")
     for name, counts in summary.notes.items():
         if name not in skip:
             found.append(f"{name}: " + ", ".join(f"{value} ({count}x)" for value, count in counts.items()))

@@ -33,6 +33,7 @@ class Bbh(Task):
     """BIG-Bench Hard: 27 reasoning subtasks, scored by exact match after normalisation."""
 
     name = "bbh"
+    version = grader_version = 2
 
     def __init__(self) -> None:
         self.problems, self.labels = {}, {}
@@ -61,6 +62,9 @@ class Bbh(Task):
 
     def items(self, split: str) -> dict[int, Sequence[str]]:
         return {0: stratified(self.problems.values())} if split == "full" else super().items(split)
+
+    def worked_reply(self, item: str) -> str | None:
+        return reply if self.problems[item].answer(reply := f"Answer: {self.labels[item]}") else None
 
     async def judge(self, item: str, answer: str) -> dict[str, float]:
         return {"score": answer == self.problems[item].answer(f"Answer: {self.labels[item]}")}

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from statistics import mode
 
-from swarmboard.harness.contracts import Fold, Problem, Task
+from swarmboard.harness.contracts import Fold, Task
 from swarmboard.harness.search import VERDICT, Check, State, paragraphs
 from swarmboard.tasks import upstream
 from swarmboard.tasks.grading import grids
+from swarmboard.tasks.grading.answers import QuestionProblem
 from swarmboard.tasks.grading.grids import BLANK, SLOTS
 from swarmboard.tasks.splits import stratified
 
@@ -21,13 +22,7 @@ EXAMPLE = 120
 NEAR_TEST = (4, 11, 19, 26, 28, 29, 31, 32, 33, 34, 36, 56, 57, 84, 94)
 
 RULES = "This is a 5 x 5 crossword. h1 to h5 are its rows and v1 to v5 its columns. Every word has five letters."
-FORMAT = """Here is another puzzle with its answer.
-
-{clues}
-Answer:
-{grid}
-
-State your answer in that form: "Answer:" and five lines of five letters."""
+SOLVED = "Here is another puzzle with its answer.\n\n{clues}\nAnswer:\n{grid}"
 # The slot h7 does not exist, so a model that only copies the example proposes no word.
 PROPOSE = """For each open clue that you can solve, write a line with its slot, a five-letter word that keeps the \
 letters in place, and your confidence: certain, high, medium or low. For a clue "h7. A striped cat" the line would be
@@ -40,7 +35,7 @@ KNOWN_LETTERS = 2
 
 
 @dataclass(frozen=True)
-class CrosswordProblem(Problem):
+class CrosswordProblem(QuestionProblem):
     """One crossword, whose question has one clue on each line.
 
     A search step writes one word into a slot, and is stored as text such as "h1 RILLE".
@@ -49,6 +44,8 @@ class CrosswordProblem(Problem):
     example: tuple[str, str] = field(kw_only=True)
     """The clues and the solved board of the prompt's example, a puzzle that is in no split."""
 
+    form = "five lines of five letters"
+    _request = 'State your answer in that form: "Answer:" and five lines of five letters.'
     depth = 10
     lists_steps = True
     steps_combine = True
@@ -58,7 +55,8 @@ class CrosswordProblem(Problem):
     @property
     def prompt(self) -> str:
         clues, board = self.example
-        return paragraphs(RULES, FORMAT.format(clues=clues, grid=grids.draw(board)), f"Your puzzle:\n{self.question}")
+        solved = SOLVED.format(clues=clues, grid=grids.draw(board))
+        return paragraphs(RULES, solved, self._request, f"Your puzzle:\n{self.question}")
 
     @property
     def brief(self) -> str:
@@ -136,6 +134,7 @@ class Crosswords(Task):
     """
 
     name = "crosswords"
+    version = grader_version = 2
     metrics = ("letter", "game")
 
     def __init__(self) -> None:
@@ -155,6 +154,9 @@ class Crosswords(Task):
     def items(self, split: str) -> dict[int, Sequence[str]]:
         unseen = (problem for item, problem in self.problems.items() if int(item) not in DEMONSTRATIONS)
         return {0: stratified(unseen)} if split == "full" else super().items(split)
+
+    def worked_reply(self, item: str) -> str | None:
+        return f"Answer:\n{grids.draw(self.labels[item])}"
 
     async def judge(self, item: str, answer: str) -> dict[str, float]:
         label = self.labels[item]

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, permutations
 
-from swarmboard.harness.contracts import Fold, Problem, Task
+from swarmboard.harness.contracts import Fold, Task
 from swarmboard.harness.search import VERDICT, Check, State, paragraphs
 from swarmboard.tasks import upstream
-from swarmboard.tasks.grading.answers import lines_of, statements
+from swarmboard.tasks.grading.answers import QuestionProblem, lines_of, statements
 from swarmboard.tasks.grading.arithmetic import expressions, in_ascii, numbers_in, value_of
 from swarmboard.tasks.splits import stratified
 
@@ -27,14 +27,19 @@ REACHABLE = """Can the numbers {numbers} make exactly 24 with + - * /, using eac
 Try a few ways, briefly. End with one word: sure, likely or impossible."""
 
 NUMBER = r"\(?(-?\d{1,9}(?:/[1-9]\d{0,8}|\.\d{1,9})?)\)?"
-MOVE = re.compile(rf"(?<![\d./]){NUMBER} ?([-+*/]) ?{NUMBER} ?=")
+# A move is followed by its result, which may be in the next cell of a table. It is not the end of a longer expression.
+MOVE = re.compile(
+    rf"(?<![\d./*+(])(?<![\d)] [-+*/] )(?<![\d)]-){NUMBER} ?([-+*/]) ?{NUMBER}\)? ?(?:&?=|->|\u2192|\u2248|\|)"
+)
+FRACTION = re.compile(r"\(\((-?\d+)\)/\((\d+)\)\)")
+"""Matches a fraction from LaTeX as `in_ascii` writes it."""
 
 Terms = tuple[tuple[Fraction, str], ...]
 """The numbers that are left in a search state, each with the expression that produced it."""
 
 
 @dataclass(frozen=True)
-class Game24Problem(Problem):
+class Game24Problem(QuestionProblem):
     """One puzzle, whose question is the four numbers.
 
     A search step is a move such as "13 - 9". Its result is computed here, and the model's own arithmetic is ignored.
@@ -43,6 +48,8 @@ class Game24Problem(Problem):
     check_target: bool = False
     """Whether `check` also tests that the expression equals 24."""
 
+    form = "the whole expression. For the numbers 2 3 14 15, that would be (15 - 3) + (14 - 2) = 24"
+    _request = FORMAT
     lists_steps = True
     step_form = "one move with two of the numbers left, written as a + b = c"
 
@@ -72,7 +79,7 @@ class Game24Problem(Problem):
     def apply(self, state: State, reply: str) -> list[State]:
         children: dict[Hashable, State] = {}
         for line in lines_of(reply):
-            for first, sign, second in MOVE.findall(in_ascii(line)):
+            for first, sign, second in MOVE.findall(FRACTION.sub(r"(\1/\2)", in_ascii(line))):
                 child = State((*state.steps, f"{first} {sign} {second}"))
                 try:
                     terms = self._terms(child)
@@ -147,6 +154,7 @@ class Game24(Task):
     """Game-of-24: make 24 from four numbers, scored by whether the expression is valid and equals 24."""
 
     name = "game24"
+    version = grader_version = 2
 
     def __init__(self, check_target: bool = False) -> None:
         """Load the puzzles.
@@ -170,6 +178,24 @@ class Game24(Task):
 
     def items(self, split: str) -> dict[int, Sequence[str]]:
         return {0: stratified(self.problems.values())} if split == "full" else super().items(split)
+
+    def worked_reply(self, item: str) -> str | None:
+        """Solve the puzzle by trying every move, and show the moves before the expression."""
+        numbers = self.problems[item].question
+
+        def solved(moves: tuple[str, ...]) -> str | None:
+            terms = _terms_after(numbers, moves)
+            if len(terms) == 1:
+                return f"Answer: {terms[0][1][1:-1]} = {TARGET}" if terms[0][0] == TARGET else None
+            for (first, _), (second, _) in permutations(terms, 2):
+                for sign in "+*-/"[: 4 if second else 3]:
+                    result = value_of(f"({first}) {sign} ({second})")
+                    if result is not None and result >= 0 and (rest := solved((*moves, f"{first} {sign} {second}"))):
+                        left, right = (f"({each})" if each.denominator > 1 else each for each in (first, second))
+                        return f"{left} {sign} {right} = {result}\n{rest}"
+            return None
+
+        return solved(())
 
     async def judge(self, item: str, answer: str) -> dict[str, float]:
         uses_each_once = numbers_in(answer) == numbers_in(self.problems[item].question)

@@ -1,15 +1,19 @@
-"""MMLU (Hendrycks et al., 2021): multiple-choice questions with four options in 57 subjects, prompted zero-shot."""
+"""MMLU (Hendrycks et al., 2021) and MMLU-Pro (Wang et al., 2024): multiple-choice questions in many subjects."""
 
 import csv
 import io
+import json
 from collections.abc import Sequence
+from zipfile import ZipFile
 
-from swarmboard.harness.contracts import Fold, Problem, Task
+from swarmboard.harness.contracts import Fold
 from swarmboard.tasks import upstream
-from swarmboard.tasks.grading.choices import ChoiceProblem
+from swarmboard.tasks.grading.choices import ChoiceProblem, lettered, with_options
+from swarmboard.tasks.grading.graders import ChoiceGrader, Row
+from swarmboard.tasks.row_tasks import HeldOut
 from swarmboard.tasks.splits import stratified
 
-DEV_ITEMS, TEST_ITEMS = 200, 1000
+TRAIN_ITEMS, DEV_ITEMS, TEST_ITEMS = 300, 200, 1000
 
 
 class MmluProblem(ChoiceProblem):
@@ -20,36 +24,46 @@ class MmluProblem(ChoiceProblem):
         return f"This is a question on {str(self.group).replace('_', ' ')}.\n\n{super().prompt}"
 
 
-class Mmlu(Task):
+class Mmlu(HeldOut):
     """MMLU: multiple-choice questions in 57 subjects, scored by accuracy over all items."""
 
     name = "mmlu"
+    version = grader_version = 2
 
     def __init__(self) -> None:
-        self.problems, self.labels = {}, {}
+        rows = []
         for path, content in upstream.MMLU.read().items():
             split, file = path.split("/")
             subject = file.removesuffix(f"_{split}.csv")
             for row, (text, *wordings, label) in enumerate(csv.reader(io.StringIO(content.decode(), newline=""))):
-                item, options = f"{split}/{subject}/{row}", dict(zip("ABCD", wordings, strict=True))
-                question = "\n".join([text.strip(), *(f"({key}) {value}" for key, value in options.items())])
-                self.problems[item] = MmluProblem(item, question, subject, options)
-                self.labels[item] = label
-        self._test = stratified(self._official("test"))
+                rows.append(_row(f"{split}/{subject}/{row}", text, wordings, label, subject))
+        self.load(rows, ChoiceGrader(MmluProblem))
+        self._full = self.shuffled("test/")
         # A few questions of the official dev and val sets are also in the test set, and must not be trained on.
-        tested = {problem.question for problem in self._official("test")}
-        train, dev = ([p for p in self._official(split) if p.question not in tested] for split in ("dev", "val"))
-        self._fold = Fold(stratified(train), stratified(dev)[:DEV_ITEMS], self._test[:TEST_ITEMS])
+        tested = {self.problems[item].question for item in self._full}
+        train, dev = (
+            stratified(p for p in self.problems.values() if p.id.startswith(split) and p.question not in tested)
+            for split in ("dev/", "val/")
+        )
+        self._fold = Fold(train, dev[:DEV_ITEMS], self._full[:TEST_ITEMS])
 
-    def _official(self, split: str) -> list[Problem]:
-        """Return the problems of one of MMLU's own splits: "dev", "val" or "test"."""
-        return [problem for item, problem in self.problems.items() if item.startswith(f"{split}/")]
 
-    def folds(self) -> dict[int, Fold]:
-        return {0: self._fold}
+class MmluPro(HeldOut):
+    """MMLU-Pro: harder multiple-choice questions with up to ten options, in 14 subjects, scored by accuracy."""
 
-    def items(self, split: str) -> dict[int, Sequence[str]]:
-        return {0: self._test} if split == "full" else super().items(split)
+    name = "mmlu-pro"
 
-    async def judge(self, item: str, answer: str) -> dict[str, float]:
-        return {"score": answer == self.labels[item]}
+    def __init__(self) -> None:
+        [content] = upstream.MMLU_PRO.read().values()
+        with ZipFile(io.BytesIO(content)) as archive:
+            entries = sorted(json.loads(archive.read(archive.namelist()[0])), key=lambda entry: entry["question_id"])
+        rows = (_row(str(e["question_id"]), e["question"], e["options"], e["answer"], e["category"]) for e in entries)
+        self.load(rows, ChoiceGrader(MmluProblem))
+        items = self.shuffled()
+        others = items[-TRAIN_ITEMS - DEV_ITEMS :]
+        self.divide(test=items[:TEST_ITEMS], dev=others[:DEV_ITEMS], train=others[DEV_ITEMS:], full=items)
+
+
+def _row(item: str, question: str, wordings: Sequence[str], label: str, subject: str) -> Row:
+    options = lettered(wordings)
+    return Row(item, with_options(question, options), label, subject, options=options)

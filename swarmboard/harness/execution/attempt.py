@@ -1,26 +1,25 @@
 """Running one solver on one problem, measuring its cost and grading its reply, both in training and on test items."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar, cast
 
-from swarmboard.harness.contracts import Chosen, Grade, Problem, Task
+from swarmboard.harness.contracts import Chosen, Grade, Problem
 from swarmboard.harness.errors import ITEM_FAILURES, Overflow, Refused, SystemCrash, blamed_on, say
+from swarmboard.harness.execution.grading import graded, status_of
 from swarmboard.harness.models.handle import Model, Transport
 from swarmboard.harness.models.item_limits import ItemLimits, LastActivity, LimitWatch
 from swarmboard.harness.models.meter import Call, Meter, cost_of
 from swarmboard.harness.planning.decorator import roles
 from swarmboard.harness.planning.jobs import Job
-from swarmboard.harness.storage.format import Choice, Record, Status
+from swarmboard.harness.storage.format import JUDGE_ROLE, Choice, Record, Status
 from swarmboard.harness.util.event_loop import together
 
 T = TypeVar("T")
 AnySolver = Callable[..., Awaitable[str]]
 """An async function of a problem, a model and possibly the models of further roles, which returns a reply."""
-STATUS_AFTER: dict[str, Status] = {"refused": "refused", "overflow": "overflow", "length": "truncated"}
-"""The status of an item without an answer, by how one of its calls ended. The first that applies counts."""
 REPEATED_REQUEST = (
     "Warning: {system} made the same request at temperature 0 more than once for item {item}. Such requests all get "
     "the same reply, so the agents that make them count as one opinion. Give them a temperature or different prompts."
@@ -39,6 +38,8 @@ class Attempt:
     """Whether an answer was found, and if not, why."""
     meter: Meter
     """The solver's calls, timing and notes."""
+    grading: Meter
+    """The judge model's calls, which are no part of the solver's cost."""
 
 
 @dataclass
@@ -55,6 +56,8 @@ class Evaluator:
     """The system and topic of each warning given so far. Runs share this set, so that none is repeated."""
     last_activity: LastActivity = field(default_factory=LastActivity)
     """When an item of any of the command's runs last ended or used a model."""
+    judge: Transport | None = None
+    """The connection to the judge model, if the task uses one."""
 
     async def attempt(
         self, solver: AnySolver, problem: Problem, seed: int, watch: Callable[[Call], None] | None = None
@@ -80,9 +83,11 @@ class Evaluator:
             self._warn_once(
                 f"{item} limit", f"Warning: {system.name} scores 0 on {item}: it passed {self._limits.describe(limit)}."
             )
-        grade = await graded(self.job.task, problem.id, reply)
-        endings = {call.completion.finish for call in meter.calls}
-        return Attempt(reply, grade, "limit" if limit else "error" if crashed else status_of(grade, endings), meter)
+        grading = Meter(seed, task.name, problem.id, watch=watch)
+        judge = Model(self.judge, grading, (JUDGE_ROLE,), JUDGE_ROLE) if self.judge else None
+        grade = await graded(task, problem.id, reply, judge, meter.cut_off())
+        status = status_of(grade, {call.completion.finish for call in meter.calls})
+        return Attempt(reply, grade, "limit" if limit else "error" if crashed else status, meter, grading)
 
     async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem, meter: Meter) -> T:
         """Run `work(problem, model, **roles)` and return its result without grading it.
@@ -98,6 +103,7 @@ class Evaluator:
     async def record(self, attempt: Attempt, problem: Problem, fold: int) -> Record:
         """Make the record of a test item. This also grades the candidates and solvers that the system did not pick."""
         meter, grade = attempt.meter, attempt.grade
+        has_oracle = isinstance(attempt.reply, Chosen) and not self.judge  # judging every candidate would cost too much
         return Record(
             item=problem.id,
             seed=meter.seed,
@@ -114,9 +120,11 @@ class Evaluator:
             group=problem.group,
             metrics=grade.metrics,
             notes=meter.notes,
-            oracle=await self._oracle(attempt, problem) if isinstance(attempt.reply, Chosen) else None,
+            oracle=await self._oracle(attempt, problem) if has_oracle else None,
             choice=await self._choice(attempt, problem) if meter.solvers else None,
             roles={role: cost_of([call for call in meter.calls if call.role == role]) for role in self.job.roles},
+            reason=grade.reason,
+            grading=cost_of(attempt.grading.calls) if self.judge else None,
         )
 
     @cached_property
@@ -178,7 +186,8 @@ class Evaluator:
     async def _oracle(self, attempt: Attempt, problem: Problem) -> float:
         """Return the best score among the reply and the candidates that it was chosen from."""
         candidates = getattr(attempt.reply, "candidates", ()) if attempt.grade.score < 1 else ()
-        grades = await asyncio.gather(*(graded(self.job.task, problem.id, candidate) for candidate in candidates))
+        cut_off = attempt.meter.cut_off()
+        grades = await asyncio.gather(*(graded(self.job.task, problem.id, each, None, cut_off) for each in candidates))
         return max(grade.score for grade in (attempt.grade, *grades))
 
     async def _choice(self, attempt: Attempt, problem: Problem) -> Choice:
@@ -186,7 +195,10 @@ class Evaluator:
         meter = attempt.meter
 
         async def score(index: int, solver: AnySolver) -> float:
-            other = attempt if index == meter.picked else await self.attempt(solver, problem, meter.seed)
+            if index == meter.picked:
+                return attempt.grade.score
+            other = await self.attempt(solver, problem, meter.seed)
+            attempt.grading.calls += other.grading.calls
             return other.grade.score
 
         return Choice(picked=meter.picked, scores=await together(*(score(*each) for each in enumerate(meter.solvers))))
@@ -205,16 +217,3 @@ async def _uncancelled(work: Awaitable[T], meter: Meter) -> T:
         if meter.limit_exceeded or cast(asyncio.Task[T], asyncio.current_task()).cancelling():
             raise
         raise RuntimeError("The system let a CancelledError escape. Does it await a task that it cancelled?") from error
-
-
-async def graded(task: Task, item: str, reply: str) -> Grade:
-    """Grade a reply. An exception in the task's code is reported as a crash of that task."""
-    with blamed_on(f"The task {task.name} raised an exception in grading item {item}"):
-        return await task.grade(item, reply)
-
-
-def status_of(grade: Grade, endings: Collection[str]) -> Status:
-    """Return an item's status, given its grade and the finish reasons of its calls."""
-    if grade.answer is not None:
-        return "ok"
-    return next((status for finish, status in STATUS_AFTER.items() if finish in endings), "unparsed")

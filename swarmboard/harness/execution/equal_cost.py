@@ -6,7 +6,7 @@ from dataclasses import replace
 from swarmboard.built_in import TRACKS
 from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.planning.jobs import Job, make_plan
-from swarmboard.harness.storage.format import Run
+from swarmboard.harness.storage.format import JUDGE_ROLE, Run
 from swarmboard.harness.storage.summary import samples_for, summarise
 
 
@@ -42,7 +42,14 @@ def _controls(settings: Settings, like: Job, samples: list[int]) -> list[Job]:
     assert control
     values = {f"{like.task.name}.{name}".lower(): [value] for name, value in like.task_options.items()}
     backbone = [name for name in settings.backbone if str(name) == str(like.backbone.name)]
-    chosen = {"system": [control.system], "task": [type(like.task)], "backbone": backbone, "model": {}, "include": []}
+    judge = {JUDGE_ROLE: settings.model[JUDGE_ROLE]} if like.judge else {}
+    chosen = {
+        "system": [control.system],
+        "task": [type(like.task)],
+        "backbone": backbone,
+        "model": judge,
+        "include": [],
+    }
     jobs = make_plan(
         settings.model_copy(update=chosen | {"set": values | {f"{control.system}.{control.option}": samples}})
     )

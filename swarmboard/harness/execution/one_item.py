@@ -14,7 +14,7 @@ from swarmboard.harness.execution.runner import Command, execute
 from swarmboard.harness.models.meter import Call
 from swarmboard.harness.models.requests import Completion
 from swarmboard.harness.planning.jobs import Job
-from swarmboard.harness.storage.format import LOCAL, TAPE, TRAINED, Record, training_name
+from swarmboard.harness.storage.format import LOCAL, TAPE, TRAINED, Cost, Record, training_name
 
 
 @dataclass
@@ -53,8 +53,10 @@ class Transcript:
             _quoted("returned", reply),
             _quoted("answer", str(record.answer)),
             f"status {record.status}, score {record.score:g}",
+            record.reason or "",
             ", ".join(f"{name} {value}" for name, value in (extras | record.notes).items() if value is not None),
             f"{record.calls} call(s), depth {record.depth}, {_tokens(record, record.estimated_calls > 0)}",
+            f"grading: {record.grading.calls} call(s), {_tokens(record.grading, False)}" if record.grading else "",
         )
 
     def _print(self, *lines: str) -> None:
@@ -93,7 +95,7 @@ def _copy_saved_state(job: Job, scratch: Path) -> None:
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, scratch / part)
 
 
-def _tokens(cost: Completion | Record, estimated: bool) -> str:
+def _tokens(cost: Completion | Record | Cost, estimated: bool) -> str:
     """Describe the input and output tokens of a call or of a whole item."""
     parts = {"cached": cost.cached_tokens, "reasoning": cost.reasoning_tokens}
     details = ", ".join(["estimated"] * estimated + [f"{count} {name}" for name, count in parts.items() if count])

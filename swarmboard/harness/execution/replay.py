@@ -6,8 +6,8 @@ No model is loaded and nothing is trained. An item that makes a request which is
 import asyncio
 import shutil
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,32 +16,39 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from swarmboard.built_in import SYSTEMS, TASKS, TRACKS
+from swarmboard.built_in import RESERVED_TASKS, SYSTEMS, TASKS, TRACKS
 from swarmboard.harness import options
 from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.contracts import System, Task, Trained
 from swarmboard.harness.engines.resolve import no_backbone
 from swarmboard.harness.errors import BadInput, errors_prefixed_with
-from swarmboard.harness.execution.attempt import Evaluator, graded, status_of
+from swarmboard.harness.execution.attempt import Evaluator
+from swarmboard.harness.execution.grading import graded, status_of
 from swarmboard.harness.execution.recorder import RunFolder, open_folder
 from swarmboard.harness.execution.training import artifact_schema
 from swarmboard.harness.models.decoding import Decoding
+from swarmboard.harness.models.handle import Model
+from swarmboard.harness.models.meter import Meter, cost_of
 from swarmboard.harness.models.requests import Completion, Request
 from swarmboard.harness.models.tape import Tape, TapeIndex, tape_key
 from swarmboard.harness.models.workbench import Workbench
 from swarmboard.harness.planning import registry
 from swarmboard.harness.planning.decorator import unfilled
+from swarmboard.harness.planning.identity.fingerprint import is_built_in
 from swarmboard.harness.planning.jobs import Job, replayed_job
-from swarmboard.harness.planning.selection import entries, fit_only, select, system_options
+from swarmboard.harness.planning.selection import entries, fit_only, select, system_options, task_options
 from swarmboard.harness.storage.format import (
     CALLS,
+    JUDGE_ROLE,
     LOCAL,
     MANIFEST,
     RECORDS,
     TAPE,
     TRACES,
     TRAINED,
+    Manifest,
     Record,
+    Role,
     Run,
     damaged,
 )
@@ -118,9 +125,9 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
         system: System = _find_code("system", manifest.system, given.system, SYSTEMS, registry.find_systems)
     if reason := task.cannot_replay(manifest.task_options):
         raise BadInput(f"{run.folder} {reason}.")
-    settable = (task, manifest.task_options, options.declared(task)), (system, manifest.options, system_options(system))
+    settable = (task, manifest.task_options, task_options(task)), (system, manifest.options, system_options(system))
     # An option that was left at its default gets the current default, unless only training reads it.
-    changed = options.renamed(manifest.changed, options.declared(task) | system_options(system))
+    changed = options.renamed(manifest.changed, task_options(task) | system_options(system))
     pinned = {*changed, *manifest.tuned_models, *fit_only(system)}
     values = {
         f"{owner.name}.{name}".lower(): [value]
@@ -137,10 +144,14 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
     items = {record.item: record.fold for record in run.records()}
     if gone := items.keys() - entry.task.problems.keys():
         raise BadInput(f"{run.folder} has item {min(gone)!r}, which is no longer in {task.name}.")
-    stand_in = no_backbone(())
-    return replayed_job(
-        settings, replace(entry, items=items), manifest, stand_in, "graded" if grade_only else "replayed"
-    )
+    if entry.task.uses_judge_model and not manifest.judge:
+        raise BadInput(f"{task.name} is now graded by a model, whose verdicts {run.folder} lacks. Use `bench run`.")
+    how = "graded" if grade_only else "replayed"
+    job = replayed_job(settings, replace(entry, items=items), manifest, no_backbone(()), how)
+    is_namesake = task.name not in RESERVED_TASKS and task.name in TASKS and is_built_in(task)
+    if is_namesake and job.manifest.fingerprints["data"] != manifest.fingerprints["data"]:
+        raise BadInput(f"{run.folder} is not of the built-in task {task.name}. Pass its own task with --task.")
+    return job
 
 
 def replay(run: Run, job: Job, *, grade_only: bool) -> Replayed:
@@ -167,39 +178,46 @@ async def _solve_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
     manifest, records, changed = run.manifest, list(run.records()), dict[tuple[str, int], str]()
     units = {(record.seed, record.fold) for record in records} if job.system.fit else ()
     trained = {unit: {unfilled(job.system.solve)[0]: _trained(run, job.system, *unit)} for unit in units}
-    models = {"": (manifest.model, manifest.request)} | {
-        name: (r.model, r.request) for name, r in manifest.roles.items()
-    }
 
     async def solve(record: Record) -> None:
         if record.status == "limit" and record.notes.get("limit") == "seconds":  # the tape cannot repeat a wait
             folder.add_record(record)
             return
         arguments = options.bound(job.system.solve, deepcopy(job.options)) | trained.get((record.seed, record.fold), {})
-        problem = job.task.problems[record.item]
+        problem = job.problem(record.item, record.fold)
         try:
             attempt = await evaluator.attempt(partial(job.system.solve, **arguments), problem, record.seed)
             folder.add(await evaluator.record(attempt, problem, record.fold), attempt.meter, attempt.reply)
         except NotOnTape as missing:
             changed[record.item, record.seed] = str(missing)
 
-    with closing(Workbench()) as workbench, closing(TapeIndex()) as index:
-        tape = folder.open_tape(index)
-        transports = {
-            role: TapeTransport(digest(model), Decoding.described(request), tape, workbench)
-            for role, (model, request) in models.items()
-        }
-        evaluator = Evaluator(job, transports, zero_on_error=any(record.status == "error" for record in records))
+    with _playback(folder) as connect:
+        transports = {"": connect(manifest)} | {name: connect(role) for name, role in manifest.roles.items()}
+        crashed = any(record.status == "error" for record in records)
+        evaluator = Evaluator(job, transports, crashed, judge=connect(manifest.judge) if manifest.judge else None)
         await _for_each(records, solve)
     return changed
+
+
+@contextmanager
+def _playback(folder: RunFolder) -> Iterator[Callable[[Manifest | Role], TapeTransport]]:
+    """Open a replay's tape, and give a function that connects one of the recorded models to it."""
+    with closing(Workbench()) as workbench, closing(TapeIndex()) as index:
+        tape = folder.open_tape(index)
+        yield lambda each: TapeTransport(digest(each.model), Decoding.described(each.request), tape, workbench)
 
 
 async def _grade_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str, int], str]:
     """Grade the recorded replies again. Other candidates were not saved, so `oracle` and `choice` are dropped."""
     traces = {
-        (trace["item"], trace["seed"]): (trace["reply"], {call.get("finish") for call in trace["calls"]})
+        (trace["item"], trace["seed"]): (
+            trace["reply"],
+            {call.get("finish") for call in trace["calls"]},
+            {call["text"] for call in trace["calls"] if call.get("finish") == "length"},
+        )
         for trace in read_traces(run, prompts=True)
     }
+    changed: dict[tuple[str, int], str] = {}
 
     async def grade(record: Record) -> None:
         if record.status == "limit":  # there is no reply
@@ -207,13 +225,22 @@ async def _grade_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
             return
         if (record.item, record.seed) not in traces and (record.calls and TRACKS[run.manifest.track].replays_systems):
             raise BadInput(f"{run.folder} lacks the reply to item {record.item}: its {CALLS} is missing.")
-        reply, endings = traces.get((record.item, record.seed), (str(record.answer or ""), set()))
-        anew = await graded(job.task, record.item, reply)
+        reply, endings, cut_off = traces.get((record.item, record.seed), (str(record.answer or ""), set(), set()))
+        meter = Meter(record.seed, job.task.name, record.item)
+        try:
+            model = Model(judge, meter, (JUDGE_ROLE,), JUDGE_ROLE) if judge else None
+            anew = await graded(job.task, record.item, reply, model, cut_off)
+        except NotOnTape as missing:
+            changed[record.item, record.seed] = str(missing)
+            return
         status = "error" if record.status == "error" else status_of(anew, endings)
-        folder.add_record(record.model_copy(update={**vars(anew), "status": status, "oracle": None, "choice": None}))
+        dropped = {"oracle": None, "choice": None, "grading": cost_of(meter.calls) if judge else None}
+        folder.add_record(record.model_copy(update={**vars(anew), "status": status, **dropped}))
 
-    await _for_each(list(run.records()), grade)
-    return {}
+    with _playback(folder) as connect:
+        judge = connect(run.manifest.judge) if run.manifest.judge else None
+        await _for_each(list(run.records()), grade)
+    return changed
 
 
 async def _for_each(records: Sequence[Record], work: Callable[[Record], Any]) -> None:

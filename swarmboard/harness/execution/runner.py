@@ -103,7 +103,7 @@ class PendingRun:
         """Yield the unfinished problems of one seed and fold."""
         for item, own_fold in self.job.items.items():
             if own_fold == fold and not self._done[item] >> seed & 1:
-                yield self.job.task.problems[item]
+                yield self.job.problem(item, fold)
 
 
 class Runner:
@@ -228,9 +228,11 @@ def _run_backbone(runs: Sequence[PendingRun], cache: ReplyCache | None, command:
     jobs, backbone = [run.job for run in runs], runs[0].job.backbone
     chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
     chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
+    chosen |= {f"judge {job.judge.name}" for job in jobs if job.judge}
     about = f"{backbone.name}: {backbone.engine}" if backbone.open else "No model"
     say(f"{', '.join([about, *sorted(chosen)])}, {len(runs)} run(s) to do.")
-    models = {digest(model.identity): model for job in jobs for model in (job.backbone, *job.roles.values())}
+    needed = [*(job.judge for job in jobs), *(model for job in jobs for model in (job.backbone, *job.roles.values()))]
+    models = {digest(model.identity): model for model in needed if model}
     for model in () if CLUSTER.get() else models.values():
         model.download()  # outside the loop, where Ctrl-C can stop it
     return (on_this_thread if command.watcher else to_completion)(_run_on_engines(models, runs, cache, command))
@@ -255,13 +257,15 @@ async def _run_on_engines(
             dispatchers[key] = Dispatcher(key, sender, model.decoding, cache, limiter, aliases, model.on_server)
         for dispatcher in dispatchers.values():
             stack.push_async_callback(dispatcher.aclose)
+
+        def connect(model: Backbone, tape: Tape) -> LiveTransport:
+            return LiveTransport(model.decoding, dispatchers.get(digest(model.identity)), tape, workbench, on_cluster)
+
         for run in runs:
-            transports = {
-                role: LiveTransport(m.decoding, dispatchers.get(digest(m.identity)), run.tape, workbench, on_cluster)
-                for role, m in {"": run.job.backbone, **run.job.roles}.items()
-            }
+            transports = {role: connect(m, run.tape) for role, m in {"": run.job.backbone, **run.job.roles}.items()}
+            judge = connect(run.job.judge, run.tape) if run.job.judge else None
             run.evaluator = Evaluator(
-                run.job, transports, settings.on_error == "zero", command.warned, command.last_activity
+                run.job, transports, settings.on_error == "zero", command.warned, command.last_activity, judge
             )
         runner, progress = Runner(backbone, workbench, limiter, command.watcher), [run.progress for run in runs]
         spent = command.spent if dispatchers else None

@@ -3,15 +3,30 @@
 import asyncio
 import math
 from collections.abc import Sequence
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.contracts import Task
-from swarmboard.harness.errors import BadInput, errors_prefixed_with
-from swarmboard.harness.execution.attempt import graded, status_of
+from swarmboard.harness.engines.resolve import resolve
+from swarmboard.harness.errors import BadInput, errors_prefixed_with, say
+from swarmboard.harness.execution.grading import graded, status_of
+from swarmboard.harness.models.cache import ReplyCache, cache_file
+from swarmboard.harness.models.dispatch import Dispatcher, LiveTransport
+from swarmboard.harness.models.handle import Model, Transport
+from swarmboard.harness.models.limits import RequestLimiter, Spent
+from swarmboard.harness.models.meter import Meter
 from swarmboard.harness.models.reasoning import split_reasoning
+from swarmboard.harness.models.tape import Tape, TapeIndex
+from swarmboard.harness.models.workbench import Workbench
+from swarmboard.harness.planning.selection import judge_of
+from swarmboard.harness.storage.format import JUDGE_ROLE, TAPE
+from swarmboard.harness.util.event_loop import together
 from swarmboard.harness.util.files import read_text
+from swarmboard.harness.util.hashing import digest
 from swarmboard.harness.util.jsonl import read_json_lines
 from swarmboard.harness.util.names import existing
 
@@ -20,9 +35,29 @@ AT_ONCE = 64
 """The number of replies that are graded concurrently."""
 
 
-def score_file(task: Task, path: Path) -> list[dict[str, Any]]:
-    """Grade every reply in a file, and return the verdicts in the file's order."""
-    return asyncio.run(score_replies(task, read_replies(path, task)))
+def score_file(task: Task, path: Path, settings: Settings) -> list[dict[str, Any]]:
+    """Grade every reply in a file, and return the verdicts in the file's order. The settings name any judge model."""
+    replies = read_replies(path, task)
+    if not (name := judge_of(task, settings)):
+        return asyncio.run(score_replies(task, replies))
+    [judge], spent = resolve([name], settings, ()), Spent()
+    judge.download()
+
+    async def judged() -> list[dict[str, Any]]:
+        assert judge.open
+        async with AsyncExitStack() as stack:
+            workbench = stack.enter_context(closing(Workbench()))
+            cache = stack.enter_context(closing(ReplyCache(cache_file())))
+            scratch, index = stack.enter_context(TemporaryDirectory()), stack.enter_context(closing(TapeIndex()))
+            tape = stack.enter_context(closing(Tape(Path(scratch, TAPE), index)))
+            limiter, engine = RequestLimiter(judge.concurrency, spent, None), judge.open(workbench)
+            dispatcher = Dispatcher(digest(judge.identity), engine, judge.decoding, cache, limiter, (), judge.on_server)
+            stack.push_async_callback(dispatcher.aclose)
+            return await score_replies(task, replies, LiveTransport(judge.decoding, dispatcher, tape, workbench))
+
+    verdicts = asyncio.run(judged())
+    say(f"The judge spent {spent.describe_tokens()} in {spent.calls:,} calls.")
+    return verdicts
 
 
 def tally(task: Task, verdicts: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -55,18 +90,22 @@ def read_replies(path: Path, task: Task) -> list[tuple[str, str]]:
     return replies
 
 
-async def score_replies(task: Task, replies: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+async def score_replies(
+    task: Task, replies: Sequence[tuple[str, str]], judge: Transport | None = None
+) -> list[dict[str, Any]]:
     """Grade (item id, reply) pairs, ignoring any reasoning (`<think>`) part of a reply.
 
-    Each verdict holds the item, its status, the answer that was read, the score and the task's other metrics.
+    Each verdict holds the item, its status, the answer that was read, the score, the task's other metrics, and the
+    reason for a failure where the grader gives one.
     """
 
     async def score(item: str, output: str) -> dict[str, Any]:
-        grade = await graded(task, item, split_reasoning(output)[1])
-        status = status_of(grade, ())
-        return {"item": item, "status": status, "answer": grade.answer, "score": grade.score, **grade.metrics}
+        model = Model(judge, Meter(0, task.name, item), (JUDGE_ROLE,), JUDGE_ROLE) if judge else None
+        grade = await graded(task, item, split_reasoning(output)[1], model)
+        verdict = {"item": item, "status": status_of(grade, ()), "answer": grade.answer, "score": grade.score}
+        return verdict | grade.metrics | ({"reason": grade.reason} if grade.reason else {})
 
     verdicts = []
     for start in range(0, len(replies), AT_ONCE):
-        verdicts += await asyncio.gather(*(score(*reply) for reply in replies[start : start + AT_ONCE]))
+        verdicts += await together(*(score(*reply) for reply in replies[start : start + AT_ONCE]))
     return verdicts

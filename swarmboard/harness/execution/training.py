@@ -2,10 +2,10 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from swarmboard.harness import options
 from swarmboard.harness.cluster import CLUSTER
-from swarmboard.harness.contracts import Problem, Solver, System, Trained, Trial
+from swarmboard.harness.contracts import Fold, Problem, Solver, System, Trained, Trial
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.execution.attempt import Attempt, Evaluator
 from swarmboard.harness.execution.progress import RunProgress, Stage
@@ -42,8 +42,8 @@ class MeteredTraining:
     seed: int
     weights: Path
     workbench: Workbench
-    _test: Sequence[str]
-    """The ids of the test items, which training must not use."""
+    _fold: Fold
+    """The ids of the items in each split."""
     _evaluator: Evaluator
     _attempt: RunTrial
     _limiter: RequestLimiter
@@ -51,8 +51,18 @@ class MeteredTraining:
     _stage: Stage
     cost: Cost = field(default_factory=Cost)
     """The attributed cost of the training so far."""
+    grading: Cost = field(default_factory=Cost)
+    """The cost of the judge model's calls, which is no part of `cost`."""
     _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     """The event loop. Progress is updated only on its thread, whichever thread reports it."""
+
+    @cached_property
+    def labels(self) -> Mapping[str, Any]:
+        return {item: deepcopy(self._evaluator.job.task.labels[item]) for item in self._fold.train}
+
+    @cached_property
+    def worked_replies(self) -> Mapping[str, str]:
+        return {item: reply for item in self._fold.train if (reply := self._evaluator.job.task.worked_reply(item))}
 
     async def trials(self, attempts: Iterable[tuple[Solver, Problem]]) -> list[Trial]:
         attempts = list(attempts)
@@ -67,7 +77,7 @@ class MeteredTraining:
     async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem) -> T:
         task = self._evaluator.job.task
         # Compare the question too, since a problem that the system made itself may have the id of a test item.
-        if problem.id in self._test and problem.question == task.problems[problem.id].question:
+        if problem.id in self._fold.test and problem.question == task.problems[problem.id].question:
             raise ValueError(f"Item {problem.id} is in the test split.")
         meter = Meter(self.seed, task.name, problem.id)
         try:
@@ -84,6 +94,7 @@ class MeteredTraining:
         attempt = await self._attempt(solver, problem, self.seed)
         meter = attempt.meter
         self._charge(meter)
+        self.grading += cost_of(attempt.grading.calls)
         self._progress.trial_done(self._stage, attempt.grade.score)
         return Trial(attempt.grade.score, meter.tokens, str(attempt.reply))
 
@@ -127,10 +138,10 @@ async def train_if_missing(
     record = folder.usable_training(seed, fold) or folder.adopt_training(seed, fold, job.training_of)
     if record is None:
         split = job.folds[fold]
-        train, dev = ([job.task.problems[item] for item in items] for items in (split.train, split.dev))
+        train, dev = ([job.problem(item, fold) for item in items] for items in (split.train, split.dev))
         progress.training[weights.name] = stage = Stage()
         training = MeteredTraining(
-            train, dev, seed, weights, workbench, split.test, evaluator, attempt, limiter, progress, stage
+            train, dev, seed, weights, workbench, split, evaluator, attempt, limiter, progress, stage
         )
         weights.mkdir(exist_ok=True)
         with blamed_on(f"{job.system.name} raised an exception while training on {job.task.name}, seed {seed}"):
@@ -141,6 +152,7 @@ async def train_if_missing(
             seed=seed,
             fold=fold,
             cost=training.cost,
+            grading=training.grading if job.judge else None,
             weights=files,
             checksum=checksum(weights, files),
             artifact=artifact,

@@ -192,6 +192,10 @@ class Meter:
         greedy = [(call.role, call.request) for call in self.calls if call.request.seed is None]
         return len(greedy) > 1 and len(set(map(str, greedy))) < len(greedy)
 
+    def cut_off(self) -> set[str]:
+        """Return the texts of the replies that reached the output limit."""
+        return {call.completion.text for call in self.calls if call.completion.finish == "length"}
+
     def ended_in(self, finish: str) -> int:
         """Count the calls with this finish reason."""
         return sum(call.completion.finish == finish for call in self.calls)

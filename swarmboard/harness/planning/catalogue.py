@@ -18,6 +18,7 @@ from swarmboard.harness.models.presets import PRESETS
 from swarmboard.harness.planning import registry
 from swarmboard.harness.planning.decorator import check_signatures, roles
 from swarmboard.harness.planning.option_types import as_typed, choices, type_in_words
+from swarmboard.harness.planning.selection import task_functions, task_options
 from swarmboard.harness.util.entry_points import installed
 from swarmboard.harness.util.files import read_text
 from swarmboard.harness.util.names import as_path
@@ -80,7 +81,7 @@ def _system_entry(system: System) -> Description:
 
 
 def _task_entry(task: type[Task]) -> Description:
-    return {"track": task.track, "about": _prose(_task_docstring(task))[0], "options": _values(options.declared(task))}
+    return {"track": task.track, "about": _prose(_task_docstring(task))[0], "options": _values(task_options(task))}
 
 
 def _values(declared: Mapping[str, options.Option], fixed: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -150,7 +151,7 @@ def _task(task: type[Task]) -> Description:
         "track": task.track,
         "version": task.version,
         "grader_version": task.grader_version,
-        "options": _options(options.declared(task), options.help_texts(task)),
+        "options": _options(task_options(task), options.help_texts(*task_functions(task))),
     }
 
 

@@ -3,7 +3,7 @@
 import platform
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -16,12 +16,13 @@ from swarmboard.harness.contracts import Task
 from swarmboard.harness.engines.provider import Backbone
 from swarmboard.harness.engines.resolve import no_backbone, resolve
 from swarmboard.harness.errors import say
+from swarmboard.harness.models.decoding import Decoding
 from swarmboard.harness.planning.decorator import roles
 from swarmboard.harness.planning.identity.lineage import Lineage
 from swarmboard.harness.planning.identity.parts import Identity, IdentityMaker
 from swarmboard.harness.planning.registry import python_files
-from swarmboard.harness.planning.selection import Entry, Selection, entries, select_to_run, tuned_options
-from swarmboard.harness.storage.format import NO_BACKBONE, Manifest, Role, Run, Scope
+from swarmboard.harness.planning.selection import Entry, Selection, entries, judge_of, select_to_run, tuned_options
+from swarmboard.harness.storage.format import JUDGE_ROLE, NO_BACKBONE, Manifest, Role, Run, Scope
 from swarmboard.harness.util.hashing import digest
 
 FINGERPRINTED = {"task", "system", "backbone", "split", "options", "task_options", "request", "model", "tuned_models"}
@@ -35,6 +36,8 @@ class Job(Entry):
 
     backbone: Backbone
     roles: dict[str, Backbone]
+    judge: Backbone | None
+    """The model that grades the answers, if the task uses one."""
     manifest: Manifest
     folder: Path
     earlier: Sequence[Run] = ()
@@ -57,7 +60,10 @@ def make_plan(settings: Settings) -> list[Job]:
             team, identity = teams[name], maker.identity_of(entry)
             backbone = identity.of_model(team[name])
             cast = {role: identity.of_model(team[model]) for role, model in entry.role_models(settings, name).items()}
-            manifest = _manifest(settings, entry, identity, backbone, cast)
+            judge = None
+            if judge_name := judge_of(entry.task, settings):
+                judge = identity.of_model(as_judge(team.get(judge_name) or resolve([judge_name], settings, ())[0]))
+            manifest = _manifest(settings, entry, identity, backbone, cast, judge)
             folder = _folder(settings, entry, manifest)
             if manifest.backbone != backbone.name and all(job.backbone.name != backbone.name for job in jobs.values()):
                 say(f"{backbone.name} holds the same model as {manifest.backbone}, so its runs go under that name.")
@@ -65,9 +71,14 @@ def make_plan(settings: Settings) -> list[Job]:
             fields: dict[str, Any] = vars(entry) | {"options": entry.options | chosen}
             earlier = [] if manifest.is_scripted else lineage.earlier_runs(manifest, folder)
             jobs[folder] = Job(
-                **fields, backbone=backbone, roles=cast, manifest=manifest, folder=folder, earlier=earlier
+                **fields, backbone=backbone, roles=cast, judge=judge, manifest=manifest, folder=folder, earlier=earlier
             )
     return list(jobs.values())
+
+
+def as_judge(model: Backbone) -> Backbone:
+    """Return a model without the command's output limits and request fields, which are meant for the systems."""
+    return replace(model, decoding=Decoding(model.decoding.preset))
 
 
 def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in: Backbone, how: str) -> Job:
@@ -85,7 +96,8 @@ def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in:
     }
     manifest = _sealed(Manifest(**dict(recorded) | today))
     roles, folder = dict.fromkeys(manifest.roles, stand_in), _folder(settings, entry, manifest)
-    return Job(**vars(entry), backbone=stand_in, roles=roles, manifest=manifest, folder=folder)
+    judge = stand_in if manifest.judge else None
+    return Job(**vars(entry), backbone=stand_in, roles=roles, judge=judge, manifest=manifest, folder=folder)
 
 
 def _folder(settings: Settings, entry: Entry, manifest: Manifest) -> Path:
@@ -101,7 +113,7 @@ def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
 def _teams(settings: Settings, selection: Selection, lineage: Lineage) -> dict[Any, dict[Any, Backbone]]:
     """Resolve each backbone together with the models of the roles, which have to run at the same time as it."""
     played = {role.lower() for system, _ in selection.systems for role in roles(system.solve)}
-    others = [name for role, name in settings.model.items() if role in played]
+    others = [name for role, name in settings.model.items() if role in (*played, JUDGE_ROLE)]
     systems, tasks = {system.name for system, _ in selection.systems}, {task.name for task, _ in selection.tasks}
     teams = {}
     for name in settings.backbone if selection.systems else ():
@@ -112,13 +124,20 @@ def _teams(settings: Settings, selection: Selection, lineage: Lineage) -> dict[A
 
 
 def _manifest(
-    settings: Settings, entry: Entry, identity: Identity, backbone: Backbone, cast: Mapping[str, Backbone]
+    settings: Settings,
+    entry: Entry,
+    identity: Identity,
+    backbone: Backbone,
+    cast: Mapping[str, Backbone],
+    judge: Backbone | None,
 ) -> Manifest:
     task, system, values = entry.task, entry.system, entry.options
     tuned = {name: backbone.tuned[values[name]] for name in tuned_options(system, values)}
     fingerprints = dict(identity.fingerprints)
     if system.fit:
         fingerprints["training"] = digest([(fold.train, fold.dev) for fold in entry.folds.values()])
+    if judge:
+        fingerprints["judge"] = digest(judge.identity, judge.decoding.describe())
     manifest = Manifest(
         task=task.name,
         system=system.name,
@@ -134,10 +153,8 @@ def _manifest(
         changed=entry.changed(settings),
         model=backbone.identity,
         tuned_models={name: identity.of_weights(weights) for name, (_, weights) in tuned.items()},
-        roles={
-            role: Role(name=other.name, model=other.identity, engine=other.engine, request=other.decoding.describe())
-            for role, other in cast.items()
-        },
+        roles={role: _as_role(other) for role, other in cast.items()},
+        judge=_as_role(judge) if judge else None,
         fingerprints=fingerprints,
         engine=backbone.engine,
         concurrency=backbone.concurrency,
@@ -146,6 +163,10 @@ def _manifest(
         scope=Scope(seeds=max(entry.seeds) + 1, items=list(entry.items)),
     )
     return _sealed(manifest)
+
+
+def _as_role(model: Backbone) -> Role:
+    return Role(name=model.name, model=model.identity, engine=model.engine, request=model.decoding.describe())
 
 
 def environment_of(task: Task, *, require_sandbox: bool) -> dict[str, str]:

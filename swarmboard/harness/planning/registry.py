@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from swarmboard.built_in import SYSTEMS, TASK_BRIDGES, TASK_FROM_FILE, TASKS, TRACKS
+from swarmboard.built_in import RESERVED_TASKS, SYSTEMS, TASK_BRIDGES, TASK_FROM_FILE, TASKS, TRACKS
 from swarmboard.harness.contracts import System, Task
 from swarmboard.harness.errors import BadInput, blamed_on, unknown
 from swarmboard.harness.planning.user_code import definitions
@@ -49,12 +49,12 @@ def find_tasks(entry: Any) -> list[type[Task]]:
         return _in_file(*file, "task", _is_task, "Decorate a function with @sb.task, or subclass sb.Task.")
     if Path(entry).suffix and entry.lower() not in installed("task"):
         return [resolve_name(TASK_FROM_FILE)(as_path(entry))]
-    return [_named("task", TASKS, entry, _is_task)]
+    return [_named("task", RESERVED_TASKS if entry.lower() in installed("task") else TASKS, entry, _is_task)]
 
 
 def by_name(kind: str, entries: Iterable[object], find: Callable[[Any], list[T]]) -> dict[str, T]:
     """Find the systems or tasks that these entries name. Rows and folders go by name, so no two may share one."""
-    built_in = SYSTEMS if kind == "system" else TASKS
+    built_in = SYSTEMS if kind == "system" else RESERVED_TASKS
     found: dict[str, T] = {}
     for entry in entries:
         for each in find(entry):

@@ -1,19 +1,20 @@
 """The systems and tasks that a command names, with their options and items. No model is looked at yet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from swarmboard.built_in import SYSTEMS, TASKS
+from swarmboard.built_in import SYSTEMS, TASKS, TRACKS
 from swarmboard.harness import options
 from swarmboard.harness.config.settings import Settings
-from swarmboard.harness.contracts import NO_MODEL, Fold, System, Task, TunedModel
+from swarmboard.harness.contracts import NO_MODEL, Fold, Problem, System, Task, TunedModel
 from swarmboard.harness.errors import BadInput, blamed_on, errors_prefixed_with, hint, say, unknown
 from swarmboard.harness.planning.decorator import check_signatures, roles
+from swarmboard.harness.planning.few_shot import FewShot, few_shot_options
 from swarmboard.harness.planning.identity.fingerprint import code_fingerprint, own_changes_ignored
 from swarmboard.harness.planning.registry import built_in_tasks, by_name, find_systems, find_tasks
-from swarmboard.harness.storage.format import NO_BACKBONE
+from swarmboard.harness.storage.format import JUDGE_ROLE, NO_BACKBONE
 
 Options = dict[str, Any]
 
@@ -52,6 +53,12 @@ class Entry:
     """The fingerprint of the system's code."""
     task_code: str
     """The fingerprint of the task's code."""
+    few_shot: FewShot | None
+    """The worked examples that go before the prompts, if `shots` asks for any."""
+
+    def problem(self, item: str, fold: int) -> Problem:
+        """Return an item's problem as a system sees it in this fold."""
+        return self.few_shot.problem(item, fold) if self.few_shot else self.task.problems[item]
 
     @property
     def uses_model(self) -> bool:
@@ -59,7 +66,7 @@ class Entry:
 
     @property
     def former_names(self) -> dict[str, str]:
-        return options.former_names(system_options(self.system) | options.declared(type(self.task)))
+        return options.former_names(system_options(self.system) | task_options(type(self.task)))
 
     def backbones(self, settings: Settings) -> list[Any]:
         """List the backbones to run on. A system that needs no model runs once, without any."""
@@ -77,7 +84,7 @@ class Entry:
         request = settings.model_dump(include={"max_tokens", "max_reasoning_tokens"}, exclude_none=True)
         return {
             **{name: value for name, value in own.items() if name not in fixed},
-            **_changed(self.task_options, options.declared(type(self.task))),
+            **_changed(self.task_options, task_options(type(self.task))),
             **{role: str(name) for role, name in self.role_models(settings, None).items() if name},
             **(request | settings.request if self.uses_model else {}),
             **settings.item_limits,
@@ -94,14 +101,14 @@ def select(settings: Settings) -> Selection:
     for system in systems.values():
         check_signatures(system)
     known = {role.lower() for system in systems.values() for role in roles(system.solve)}
-    if strange := settings.model.keys() - known - settings.optional:
+    if strange := settings.model.keys() - known - settings.optional - {JUDGE_ROLE}:
         raise BadInput(f"--model: {unknown('role', min(strange), known)} A role is a further `sb.Model` parameter.")
     owners = list(map(_as_owner, systems.values()))
-    owners += [options.Owner(name, "task", options.declared(task)) for name, task in tasks.items()]
+    owners += [options.Owner(name, "task", task_options(task)) for name, task in tasks.items()]
     sweeps = options.assign(owners, settings.set, settings.optional)
     return Selection(
         [(system, values) for name, system in systems.items() for values in sweeps[name]],
-        [(task, values) for name, task in tasks.items() for values in sweeps[name]],
+        [(task, options.stored(values, task_options(task))) for name, task in tasks.items() for values in sweeps[name]],
     )
 
 
@@ -135,22 +142,59 @@ def load_task(task: type[Task], values: Options) -> Task:
         return task(**options.bound(task, values))
 
 
+def only_task(settings: Settings) -> tuple[Task, Options]:
+    """Load the one task of a command that runs no system, and return it with its options."""
+    first, *others = select(settings).tasks
+    if others:
+        raise BadInput("This command takes one task, with one value for each option.")
+    return load_task(*first), first[1]
+
+
 def entries(settings: Settings, selection: Selection) -> Iterator[Entry]:
     """Load the selected tasks, and pair each with every selected system of its track."""
     seeds = range(settings.seeds) if settings.item is None else [settings.seed or 0]
     systems = {system.name: system for system, _ in selection.systems}
     codes = {name: code_fingerprint(system) for name, system in systems.items()}
-    for task_type, task_options in selection.tasks:
-        task_code, task = code_fingerprint(task_type), load_task(task_type, task_options)
+    judged = False
+    for task_type, chosen in selection.tasks:
+        task_code, task = code_fingerprint(task_type), load_task(task_type, chosen)
         with blamed_on(f"The task {task.name} cannot be split", BadInput):
             folds = task.folds()
-            items = _subset(task, settings) if settings.item is None else _one(task, folds, settings.item)
+            items = _subset(task, settings) if settings.item is None else one_item(task, folds, settings.item)
+        few_shot = few_shot_of(task, chosen, folds)
+        judged |= task.uses_judge_model
         for system, values in selection.systems:
             if system.track != task.track:
                 continue
             if system.fit:
                 _check_training_items(task, folds, system, items, settings)
-            yield Entry(task, task_options, folds, system, values, items, seeds, codes[system.name], task_code)
+            yield Entry(task, chosen, folds, system, values, items, seeds, codes[system.name], task_code, few_shot)
+    played = {role.lower() for system in systems.values() for role in roles(system.solve)}
+    if JUDGE_ROLE in settings.model.keys() - settings.optional - played and not judged:
+        raise BadInput(f"--model {JUDGE_ROLE}: no task of this run uses a judge model. Add --set grader=judge.")
+
+
+def few_shot_of(task: Task, values: Options, folds: dict[int, Fold]) -> FewShot | None:
+    """Return the examples that `shots` asks for. A task with an option of that name chooses its own."""
+    shots = 0 if "shots" in options.declared(type(task)) else values.get("shots", 0)
+    return FewShot(task, folds, shots) if shots else None
+
+
+def judge_of(task: Task, settings: Settings) -> Any:
+    """Name the task's judge model, or return None if it uses none."""
+    if task.uses_judge_model and JUDGE_ROLE not in settings.model:
+        raise BadInput(f"{task.name} is graded by a model. Name that judge with --model {JUDGE_ROLE}=NAME.")
+    return settings.model[JUDGE_ROLE] if task.uses_judge_model else None
+
+
+def task_functions(task: type[Task]) -> list[Callable[..., Any]]:
+    """List the functions whose parameters are a task's options. Where two share a name, the later one has it."""
+    return [few_shot_options, task] if TRACKS[task.track].few_shot else [task]
+
+
+def task_options(task: type[Task]) -> dict[str, options.Option]:
+    own = options.declared(task)
+    return own | options.declared(*task_functions(task))
 
 
 def system_options(system: System) -> dict[str, options.Option]:
@@ -199,7 +243,7 @@ def _subset(task: Task, settings: Settings) -> dict[str, int]:
     return items
 
 
-def _one(task: Task, folds: dict[int, Fold], item: str) -> dict[str, int]:
+def one_item(task: Task, folds: dict[int, Fold], item: str) -> dict[str, int]:
     """Find the item that `--item` names, with the fold that tests it, or else with the first fold."""
     found = task.find(item)
     return {found: next((number for number, fold in folds.items() if found in fold.test), min(folds))}

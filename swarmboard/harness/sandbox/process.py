@@ -21,6 +21,8 @@ from swarmboard.harness.sandbox.inside import wire
 PYTHON = Path(sys.executable).resolve()
 BOOT = "import sys; sys.path.append(sys.argv.pop(1)); from inside.supervisor import main; main()"
 """The code that starts the supervisor. Its first argument is the folder with the allowed packages."""
+LIBRARIES = ("numpy", "scipy", "sympy", "mpmath")
+"""The installed packages that a program can import. SymPy needs mpmath."""
 ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
@@ -134,12 +136,13 @@ def _link_packages(library: Path) -> Path:
 
 @cache
 def _packages() -> list[Path]:
-    """List the packages that can be imported in a sandbox: the supervisor's, and NumPy.
+    """List the packages that can be imported in a sandbox: the supervisor's, and `LIBRARIES`.
 
-    The official evaluators of code benchmarks have NumPy too. Any other installed package would make results vary
-    between machines.
+    Models expect to find these, and the official evaluators of code benchmarks run where they are installed.
+    Any other installed package would make results vary between machines.
     """
     paths = [Path(wire.__file__).parent]
-    if (spec := find_spec("numpy")) and spec.origin:
-        paths += [numpy := Path(spec.origin).parent, numpy.with_name("numpy.libs")]
+    for name in LIBRARIES:
+        if (spec := find_spec(name)) and spec.origin:
+            paths += [package := Path(spec.origin).parent, package.with_name(f"{name}.libs")]
     return [path for path in paths if path.is_dir()]

@@ -30,6 +30,8 @@ SCRIPTED = "scripted"
 """The engine name that is stored for an `sb.ScriptedModel`."""
 NO_BACKBONE = "none"
 """The backbone and engine name that is stored for a run without a model."""
+JUDGE_ROLE = "grader"
+"""The name under which `--model` gives a task its judge model."""
 MOST_SEEDS = 1000
 """The maximum number of seeds in a run."""
 LARGEST = 10**18
@@ -61,6 +63,10 @@ def _distinct(items: list[str]) -> list[str]:
     if len(set(items)) < len(items):
         raise ValueError("an item occurs twice")
     return items
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 def _known_track(name: str) -> str:
@@ -172,11 +178,14 @@ class Manifest(_Versioned):
     """The identity of each local model that the system fine-tunes, by the option that names it."""
     roles: dict[str, Role] = {}
     """The model of each further role, by the role's name."""
+    judge: Role | None = Field(None, exclude_if=_is_none)
+    """The model that grades the answers, if the task uses one."""
     fingerprints: dict[str, str]
     """Hashes of the task's "data" and "prompts", and of the "system".
 
     A system that learns also has "training", a hash of its train and dev items. A replay also has "recorded", which
-    names the run that it replays.
+    names the run that it replays. Where they apply, "examples" is of the few-shot examples, "grader" of how a user's
+    task is graded, and "judge" of the judge model.
     """
     grader_version: int
     """The grader's declared version, or a hash of its code. Scores of different versions do not share a table."""
@@ -226,8 +235,21 @@ class Manifest(_Versioned):
     @property
     def identity(self) -> list[Any]:
         """The hashes and descriptions of models that identify the run's code, data and weights."""
-        models = self.model, *(role.model for role in self.roles.values()), *self.tuned_models.values()
+        models = self.model, *(role.model for role in self.other_models), *self.tuned_models.values()
         return [*self.fingerprints.values(), self.grader_version, *models]
+
+    @property
+    def grader(self) -> list[Any]:
+        """All that decides which score a reply gets. Runs share a table only if it is the same."""
+        return [
+            self.grader_version,
+            *(self.fingerprints[name] for name in ("grader", "judge") if name in self.fingerprints),
+        ]
+
+    @property
+    def other_models(self) -> list[Role]:
+        """The models of the roles and the judge."""
+        return [*self.roles.values(), *filter(None, [self.judge])]
 
     def as_of_today(self, part: Any) -> Any:
         """Translate a part of `identity` that is stored as the first release computed it into today's value."""
@@ -251,7 +273,7 @@ class Manifest(_Versioned):
     @property
     def is_scripted(self) -> bool:
         """Whether any of the run's models is an `sb.ScriptedModel`."""
-        return SCRIPTED in (self.engine, *(role.engine for role in self.roles.values()))
+        return SCRIPTED in (self.engine, *(role.engine for role in self.other_models))
 
 
 class Cost(BaseModel):
@@ -338,6 +360,10 @@ class Record(BaseModel):
     """The scores of the solvers that the system picked from, if it called `Model.compare`."""
     roles: dict[str, Cost] = {}
     """The part of the calls and tokens that went to each further role."""
+    reason: str | None = Field(None, exclude_if=_is_none)
+    """Why the answer failed, where the grader can tell, such as the error that a program raised."""
+    grading: Cost | None = Field(None, exclude_if=_is_none)
+    """The judge model's calls, if the task uses one. They are no part of the costs above."""
 
 
 class TrainingRecord(BaseModel):
@@ -349,6 +375,8 @@ class TrainingRecord(BaseModel):
     """The fold that it was trained on."""
     cost: Cost
     """The attributed cost of the training's model calls."""
+    grading: Cost | None = Field(None, exclude_if=_is_none)
+    """The cost of judging its trials, if the task uses a judge model."""
     weights: list[Annotated[str, AfterValidator(_file_name)]]
     """The names of the files that `fit` left in `local/seed-S-fold-F/`, which solving needs."""
     checksum: str | None = None

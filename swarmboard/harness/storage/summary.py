@@ -115,6 +115,8 @@ class Summary(BaseModel):
     """The mean calls and tokens per item of each further role. They are included in the figures above."""
     training: Cost
     """The cost of training one seed on all its folds, averaged over seeds."""
+    grading: Cost | None = Field(None, exclude_if=lambda cost: cost is None)
+    """The judge model's calls for the whole run, training included, if the task uses one. No other figure has them."""
 
 
 class _Scores:
@@ -185,7 +187,7 @@ def summarise(run: Run) -> Summary:
     statuses: Counter[str] = Counter()
     notes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     dropped_fields: Counter[str] = Counter()
-    truncated_calls, estimated_calls, seed_folds = 0, 0, set()
+    truncated_calls, estimated_calls, seed_folds, grading = 0, 0, set(), Cost()
     by_item, answers = {item: [0.0] * scope.seeds for item in sorted(scope.items)}, set()
     for record in run.records():
         scores.add(record.seed, record.score)
@@ -206,6 +208,8 @@ def summarise(run: Run) -> Summary:
         for name, note in record.notes.items():
             if len(notes[name]) <= FEW_VALUES:
                 notes[name][str(note)] += 1
+        if record.grading:
+            grading += record.grading
         statuses[record.status] += 1
         truncated_calls += record.truncated_calls
         estimated_calls += record.estimated_calls
@@ -246,6 +250,7 @@ def summarise(run: Run) -> Summary:
         tokens=means["prompt_tokens"] + means["completion_tokens"],
         roles={role: {name: total / count for name, total in share.items()} for role, share in roles.items()},
         training=_training_cost(run, seed_folds),
+        grading=sum((each.grading or Cost() for each in run.trainings()), grading) if manifest.judge else None,
     )
     extend = TRACKS[manifest.track].extend_summary
     return cast(Summary, resolve_name(extend)(run, summary)) if extend else summary

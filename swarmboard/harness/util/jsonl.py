@@ -24,7 +24,7 @@ def read_json_lines(
         required: The keys that each object must have.
         optional: Other keys that the caller reads, and that must therefore not be repeated.
     """
-    advice = format_advice(required)
+    advice = format_advice(required or optional[:2])
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip() or line.lstrip().startswith(("#", "//", "```")):
             continue
@@ -42,8 +42,18 @@ def read_json_lines(
         if not isinstance(pairs, tuple):
             raise BadInput(f"{place}: the line is not a JSON object. {advice}")
         names = column_names(place, (key for key, _ in pairs), required, optional)
-        values = (dict(value) if isinstance(value, tuple) else value for _, value in pairs)
+        try:
+            values = [with_dictionaries(value) for _, value in pairs]
+        except RecursionError:
+            raise BadInput(f"{place}: the JSON is nested too deeply. {advice}") from None
         yield f"line {number}", dict(zip(names, values, strict=True))
+
+
+def with_dictionaries(value: Any) -> Any:
+    """Turn the pairs that `DECODER` gives for each object into dictionaries."""
+    if isinstance(value, tuple):
+        return {key: with_dictionaries(each) for key, each in value}
+    return list(map(with_dictionaries, value)) if isinstance(value, list) else value
 
 
 def format_advice(required: Sequence[str]) -> str:

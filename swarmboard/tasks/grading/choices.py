@@ -1,29 +1,64 @@
 """Multiple-choice questions, and extracting the letter of the option that a reply chooses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import count, islice, product
+from string import ascii_uppercase
 
-from swarmboard.tasks.grading.answers import QuestionProblem, lines_of, normalise, statements
+from swarmboard.tasks.grading.answers import (
+    QuestionProblem,
+    is_cut_off,
+    lines_of,
+    normalise,
+    statements,
+    states_finally,
+    without_markup,
+)
+from swarmboard.tasks.grading.wording import DOUBT, IS, UNSPACED_IS, sentences
 
+KEY = "[A-Z]{1,3}"
+"""An option's letter. After Z they go on as a spreadsheet's columns do, with AA and AB."""
 LETTER = re.compile(
-    r"(?:(?:option|choice|letter) )?[\"']?"
-    r"(?:[(\[<](?P<bracketed>[a-z])[)\]>]|(?P<closed>[a-z])(?=[).:,!\"'](?:\W|$)|$)|(?-i:(?P<bare>[A-Z]))(?= ))",
+    r"(?:#+ |[->\u2022] |[^\w\s(\[<\"'\\.-]+ ?)?(?:(?:option|choice|letter|answer):? |\u9009\u9879)?[\"']?"
+    rf"(?:[(\[<](?P<bracketed>{KEY})[)\]>]|(?P<closed>{KEY})(?=[).:,!\"'](?:\W|$)|$)"
+    rf"|(?-i:(?P<bare>{KEY}))(?= |\(|[^\x00-\u024f]))",
     re.IGNORECASE,
 )
 # Text after a bare capital that shows it to be an option's letter, and not a word as in "A temple".
-AFTER_LETTER = re.compile(r" (?:\W|(?:because|since|as|which|given|is (?:the )?(?:correct|right|best))\b)")
+AFTER_LETTER = re.compile(
+    r" [^\w=]|\(|[^\x00-\u024f]| (?:because|since|as|which|given|is (?:the )?(?:correct|right|best))\b"
+)
 # Text after a letter that names a second option, as in "(A), (B)", "A or B" and "(A) this and (B) that".
 HEDGE = re.compile(
-    r"(?:,? ?(?:or|and|/|,) ?\(?|[^.,;]{0,60} (?:or|and) \((?=.\)(?! is| are)))([A-Z])(?:\)(?! is| are)|[.,]|$)"
+    rf"(?:,? ?(?:or|and|oder|ou|o|\u6216|/|,) ?\(?|[^.,;]{{0,60}} (?:or|and) \((?=.\)(?! is| are)))({KEY})"
+    r"(?:\)(?! is| are)|[.,]|$)"
 )
-ALONE = re.compile(r"^\(([A-Z])\)\.?$")
-MENTION = re.compile(r"(?<![\w)])\(([A-Z])\)|(?<![\w(])([A-Z])\)|\b(?:[Oo]ption|[Cc]hoice) ([A-Z])\b")
+DISMISSED = (
+    r"\)?,? (?:(?:is|was|seems|looks|would be|must be) (?:\w+ly |also )?(?:incorrect|wrong|tempting|ruled out|out\b)"
+    r"|(?:is not|isn't|can ?not be|can't be) (?:the )?(?:correct|right|it|answer|true)"
+    r"|(?:can|should|must) be (?:eliminated|ruled out|excluded|rejected))"
+)
+"""Matches the words after a letter that rule its option out."""
+MENTION = re.compile(
+    rf"(?<![\w)])\(({KEY})\)|(?<![^\s*])(?<![,|=+*/] )({KEY})\)|\b(?:[Oo]ption|[Cc]hoice) ({KEY})\b"
+    rf"|(?<=[^\x00-\u024f])\(({KEY})\)"
+)
+# A letter that completes a clause, as in "the false statement is C." and "I would go with (C)".
+NAMED = re.compile(
+    rf"(?:\b(?i:{IS}|choose|pick|select|go with|it's)\b:? |(?:{UNSPACED_IS}):? ?|\w ?: )(?:option |choice )?\"?"
+    rf"(?:\(({KEY})\)|({KEY})(?=[.),:!\"](?!\w)| ?\(|$|[^\x00-\u024f]))"
+)
 ENDORSED = re.compile(
-    r"(?:\(|[Oo]ption |[Cc]hoice |^)([A-Z])\)? is (?:the )?(?:correct|right|best|most \w+ (?:option|choice|answer))\b"
+    rf"(?:\(|[Oo]ption |[Cc]hoice |^|[,;.] |\b(?:so|but|thus|only) )({KEY})\)? is (?:the )?"
+    r"(?:correct|right|best|answer|most \w+ (?:option|choice|answer))\b",
+    re.MULTILINE,
 )
-REJECTED = re.compile(r"\bnot \(([A-Z])\)|\b([A-Z])\)? is (?:incorrect|wrong|not)\b")
-CONCLUSION = re.compile(r"\b(?:therefore|so|thus|hence|conclusion|choose|would be)\b", re.IGNORECASE)
+REJECTED = re.compile(rf"\bnot \(({KEY})\)|\b({KEY})(?:\)? is not\b|{DISMISSED})")
+ALONE = re.compile(rf"^(?:#+ )?(?i:option |choice )?[(\[]?({KEY})[)\]]?[.!]?$|\. \(({KEY})\)\.?$")
+CONCLUSION = re.compile(r"\b(?:therefore|so|thus|hence|conclusion|choose|would be|closest|in short|overall)\b", re.I)
+NO_CHOICE = re.compile(r"\bcan(?:no|')t (?:provide|answer|select|determine)|\bno correct|\bnot (?:among|one of|in) the")
 
 
 @dataclass(frozen=True)
@@ -39,36 +74,96 @@ class ChoiceProblem(QuestionProblem):
         return choice(reply, self.options)
 
     def settles(self, reply: str) -> bool:
-        """Return whether a step states an answer or is only an option. Discussing one does not end a search."""
+        """Return whether a step states an option as the answer, or is only an option. Discussing one is not enough."""
         bare = {normalise(text) for key, wording in self.options.items() for text in (key, wording, key + wording)}
-        stated = next(statements(reply), None)
-        return bool(stated) or normalise(re.sub(r"^\s*\(?(\w)[).] ?", r"\1", reply)) in bare
+        read = _stated if states_finally(reply) else _by_its_letter
+        stated = any(read(statement, self.options) for statement, *_ in statements(reply))
+        return stated or normalise(re.sub(r"^\(?(\w)[).] ?", r"\1", " ".join(lines_of(reply)))) in bare
+
+
+def lettered(wordings: Sequence[str]) -> dict[str, str]:
+    """Give each option its letter."""
+    letters = ("".join(each) for length in count(1) for each in product(ascii_uppercase, repeat=length))
+    return dict(zip(islice(letters, len(wordings)), wordings, strict=True))
+
+
+def with_options(question: str, options: Mapping[str, str]) -> str:
+    """Return a question with its options listed below it."""
+    return "\n".join([question.strip(), *(f"({letter}) {wording}" for letter, wording in options.items())])
 
 
 def choice(reply: str, options: Mapping[str, str]) -> str | None:
     """Return the letter of the option that a reply chooses, or None if it chooses none or hedges.
 
-    The last statement of an answer that names an option decides. Without one, the first of these tests that picks out
-    exactly one option does: it ends the reply, it is called correct, it opens the first or last line, it appears in the
-    conclusion, or it is mentioned at all.
+    The last statement of an answer that names an option decides. Without one, the first of the `_signs` that points at
+    exactly one option does.
     """
     for statement, *_ in statements(reply):
-        if named := _named(statement, options):
+        if named := _stated(statement, options):
             return named[0] if len(named) == 1 else None
+    signs = (letters & options.keys() for letters in _signs(reply, options))
+    return next((letters.pop() for letters in signs if len(letters) == 1), None)
+
+
+def _signs(reply: str, options: Mapping[str, str]) -> Iterator[set[str]]:
+    """Yield the options that a reply seems to choose without stating an answer, by the surest sign first."""
     lines = lines_of(reply) or [""]
-    ending = lines[-1].rpartition(". ")[2]
-    openings = {letter for line in lines for letter in _named(line, options)}
-    rejected = _letters(REJECTED, reply)
-    for letters, ruled_out in (
-        (_letters(ALONE, ending), set()),
-        (_letters(ENDORSED, reply), set()),
-        (openings if _named(lines[0], options) or _named(lines[-1], options) else set(), rejected),
-        (_letters(MENTION, ending) if CONCLUSION.search(ending) else set(), _letters(REJECTED, ending)),
-        (_letters(MENTION, reply), rejected),
-    ):
-        if len(letters := letters & options.keys()) == 1 and letters.isdisjoint(ruled_out):
-            return letters.pop()
-    return None
+    opened = [_named(line, options) for line in lines]
+    openings, rejected = {letter for named in opened for letter in named}, _letters(REJECTED, reply)
+    finished, closing = not is_cut_off(reply), sentences(lines[-1])
+
+    def unless_rejected(letters: set[str], text: str = reply) -> set[str]:
+        return letters if letters.isdisjoint(rejected if text is reply else _letters(REJECTED, text)) else set()
+
+    yield _letters(ALONE, lines[-1]) if finished else set()
+    # A line such as "The false statement is:" announces the option below it, unless a list of options follows.
+    last = max((at for at, named in enumerate(opened) if named), default=0)
+    is_announced = last and lines[last - 1].endswith(":") and not _named(sentences(lines[last - 1])[-1], options)
+    if is_announced and (finished or last < len(lines) - 1):
+        yield unless_rejected(set(opened[last]), lines[last])
+    yield _letters(ENDORSED, "\n".join(lines))
+    if opened[0] or (opened[-1] and finished):
+        yield unless_rejected(openings)
+    if not finished:
+        return
+    if opened[-1] and opened[-1] in opened[:-1]:  # it has reviewed the options, and now repeats one
+        yield unless_rejected(set(opened[-1]), lines[-1])
+    if not opened[-1]:
+        yield unless_rejected(_concluded(closing[-1], options), closing[-1])
+        yield unless_rejected(_concluded(" ".join(closing[-2:]), options, after=CONCLUSION))
+    if len(lines) == 1:
+        yield unless_rejected(_concluded(" ".join(closing[:2]), options))
+    if not NO_CHOICE.search(closing[-1]):
+        yield unless_rejected(_letters(MENTION, reply))
+    concludes = CONCLUSION.match(closing[-1]) and closing[-1].endswith(".")
+    if not openings and (concludes or len(lines) == len(closing) == 1):
+        yield _quoted(closing[-1], options)
+
+
+def _concluded(sentence: str, options: Mapping[str, str], after: re.Pattern[str] | None = None) -> set[str]:
+    """Return the options that a closing sentence points at by their letters, if it has the words `after`."""
+    if after and not after.search(sentence):
+        return set()
+    named = [match for match in NAMED.finditer(sentence) if match[match.lastindex or 0] in options]
+    if len(named) == 1:
+        return set(_named(sentence[named[0].start(named[0].lastindex or 0) - bool(named[0][1]) :], options))
+    in_full = {letter for letter, wording in options.items() if wording and f" {letter}. {wording}" in sentence}
+    return in_full | (_letters(MENTION, sentence) if CONCLUSION.search(sentence) else set())
+
+
+def _stated(text: str, options: Mapping[str, str]) -> list[str]:
+    """Return the option that the text after a marker such as "Answer:" names. A hedge gives two."""
+    named, match = _named(text, options), LETTER.match(text)
+    if match and re.match(DISMISSED, text[match.end() :]) and not (named and _spells_out(text, named[0], options)):
+        return sorted((_concluded(rest := text[match.end() :], options) | _letters(ENDORSED, rest)) & options.keys())
+    if named or DOUBT.search(text.lower()) or _letters(REJECTED, text):
+        return named
+    found = _concluded(sentence := sentences(text)[0], options) & options.keys() or _quoted(sentence, options)
+    return list(found) if len(found) == 1 else []
+
+
+def _by_its_letter(text: str, options: Mapping[str, str]) -> list[str]:
+    return _stated(text, options) if _named(text, options) else []
 
 
 def _letters(pattern: re.Pattern[str], text: str) -> set[str]:
@@ -83,4 +178,29 @@ def _named(text: str, options: Mapping[str, str]) -> list[str]:
             return [letter, hedge[1]]
         if not match["bare"] or AFTER_LETTER.match(rest) or normalise(rest) == normalise(options[letter]):
             return [letter]
-    return [letter for letter, wording in options.items() if normalise(wording) == normalise(text)][:1]
+    plain = normalise(text)
+    return [letter for letter, wording in options.items() if plain and _plain(wording) == plain][:1]
+
+
+def _spells_out(text: str, letter: str, options: Mapping[str, str]) -> bool:
+    return bool(options[letter]) and normalise(text).endswith(_plain(options[letter]))
+
+
+def _quoted(sentence: str, options: Mapping[str, str]) -> set[str]:
+    """Return the options whose whole wording is in a sentence that denies nothing, apart from those within others."""
+    text = normalise(sentence)
+    found = {
+        letter: plain
+        for letter, wording in options.items()
+        if len(plain := _plain(wording)) > 1 or plain.isdigit()
+        if plain in text and re.search(rf"(?<![\w/-])(?<!\d[.,]){re.escape(plain)}(?![\w/%-]|[.,]\d)", text)
+    }
+    longest = max(found.values(), key=len, default="")
+    if DOUBT.search(text.replace(longest, "")):
+        return set()
+    return {letter for letter, plain in found.items() if plain == longest or plain not in longest}
+
+
+@lru_cache(maxsize=1024)
+def _plain(wording: str) -> str:
+    return normalise(without_markup(wording))

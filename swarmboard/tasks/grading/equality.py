@@ -6,11 +6,12 @@ from decimal import Decimal
 from functools import lru_cache
 
 from swarmboard.tasks.grading.answers import LATEX_WRAPPER
+from swarmboard.tasks.grading.choices import DISMISSED
+from swarmboard.tasks.grading.numbers import number_in
+from swarmboard.tasks.grading.wording import DOUBT, IS, PUNCTUATION, UNSPACED_IS, words
 
 FORMATTING_LAYERS = 4
 """How many nested layers of formatting are removed, as in **"$42$"**. The limit keeps the time linear."""
-TYPOGRAPHY = str.maketrans("\u2212\u2013\u2018\u2019\u201c\u201d", "--''\"\"", "\u200b\ufeff")
-FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 LATEX = re.compile(r"\\(?=[$%{}])|\\!|\{(?=,\})|(?<=\{,)\}")
 FRACTION = re.compile(r"\\[dt]?frac\{(\w+)\}\{(\w+)\}")
 BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)|(?<=\S)\*\*(?![\w(])")
@@ -39,10 +40,34 @@ NO_UNIT = re.compile(
 )
 # The left side of an equation, as in "x=5" and "2+3=5".
 WORKING = re.compile(r"^(?:[a-z]|[-+*/^x\u00d7\u00f7()\d .,]++)=(?=-?\d)")
-OPTION = re.compile(r"\(?([a-z])\)(?!or\b|and\b)[^()]*")
+# An option's letter with its wording, unless the words take the option back or go on to choose another.
+OPTION = re.compile(
+    rf"\(?([a-z])\)(?!or\b|and\b|{DISMISSED.partition(' ')[2]})"
+    r"(?![^()]*\b(?:one is|option is|choose|pick|actually|rather|but) (?:option )?[b-z]$)[^()]*"
+)
+# A line such as "Capital: Lima", in any language.
+LABELLED = re.compile(r"((?:[^\W\d]+ ){0,2}[^\W\d]+):(.+)")
 # An answer in a whole sentence, as in "the capital of peru is lima". It counts if its subject restates the question.
 SENTENCE = re.compile(r"(.{1,300})\b(?:is|are|was|were|has|have|equals)\b ?(.+)")
-SMALL_WORDS = {"the", "a", "an", "of", "in", "it", "that", "there", "they"}
+SMALL_WORDS = {
+    "the",
+    "a",
+    "an",
+    "of",
+    "in",
+    "it",
+    "that",
+    "there",
+    "they",
+    "so",
+    "thus",
+    "therefore",
+    "hence",
+    "called",
+}
+SMALL_WORDS |= {*IS.split("|"), *UNSPACED_IS.split("|"), *"\u6240\u4ee5\u56e0\u6b64\u3067\u3059"}
+"""Words that a sentence may add to those of the question without saying anything more."""
+DIGITS = re.compile(r"-?[\d.]+")
 DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
@@ -51,7 +76,7 @@ def without_formatting(text: str) -> str:
 
     Text that consists of nothing but formatting is not reduced to an empty string.
     """
-    text = " ".join(unicodedata.normalize("NFC", text).translate(TYPOGRAPHY).translate(FULL_WIDTH).split())
+    text = " ".join(unicodedata.normalize("NFC", text).translate(PUNCTUATION).split())
     text = BOLD.sub("", LATEX.sub("", text)).strip() or text
     text = REASON.sub(r"\1\2", text)
     for _ in range(FORMATTING_LAYERS):
@@ -91,20 +116,39 @@ def agree(answer: str, label: str, question: str = "") -> bool:
     """Return whether an answer matches a label, when both are in canonical form.
 
     Either may leave out its unit, but "5 km" does not match "5 miles". The answer may also be an equation, an option's
-    letter with its wording, a number with a decimal comma, or a sentence whose subject repeats words of `question`.
+    letter with its wording, a number with a decimal comma, a sentence that adds only the label to words of `question`,
+    or any sentence that gives the number which the label is.
     """
+    if answer == label or _completes(answer, label, question):
+        return True
     readings = {answer, canonical(WORKING.sub("", answer))}
-    if (sentence := SENTENCE.fullmatch(answer)) and _words(sentence[1]) <= _words(question) | SMALL_WORDS:
+    if (sentence := SENTENCE.fullmatch(answer)) and {*words(sentence[1])} <= {*words(question), *SMALL_WORDS}:
         readings.add(canonical(sentence[2]))
     if option := OPTION.fullmatch(answer):
         readings.add(option[1])
     if DECIMAL_COMMA.fullmatch(answer):
         readings.add(canonical(answer.replace(",", ".")))
+    if (labelled := LABELLED.fullmatch(answer)) and not DOUBT.search(labelled[1]):
+        readings.add(canonical(labelled[2]))
+    if DIGITS.fullmatch(label) and len(words(answer)) > 2 and (number := number_in(answer, question, whole=False)):
+        readings.add(number)
     return any(label in (each, _bare(each)) or each == _bare(label) for each in readings)
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
+def restates(sentence: str, question: str) -> bool:
+    """Return whether a sentence is mostly made of the question's words, as "So the capital of Peru is Lima" is."""
+    own, asked = [word for word in words(sentence) if word not in SMALL_WORDS], set(words(question))
+    return len(repeated := [word for word in own if word in asked]) > 1 and 2 * len(repeated) >= len(own)
+
+
+def _completes(sentence: str, label: str, question: str) -> bool:
+    """Return whether a sentence has the label, which the question has not, and otherwise only the question's words."""
+    before, found, after = sentence.partition(label)
+    if not found or not re.search(r"(?:^|[ ,:\"\u3040-\u9fff])$", before) or re.match(r"[^ ,.\"\u3040-\u9fff]", after):
+        return False
+    around, asked = words(f"{before} {after}"), set(words(question))
+    is_new = not asked.issuperset(words(label)) and not DOUBT.search(f"{before} {after}")
+    return is_new and len(asked.intersection(around) - SMALL_WORDS) > 0 and (asked | SMALL_WORDS).issuperset(around)
 
 
 def _bare(answer: str) -> str:

@@ -1,24 +1,39 @@
 """Questions whose answer is one line of free text. Users' own tasks are made of these by default."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from swarmboard.tasks.grading.answers import ADVERBS, QuestionProblem, statement_markers
-from swarmboard.tasks.grading.equality import canonical, number_and_unit, without_formatting
+from swarmboard.tasks.grading.answers import ADVERBS, QuestionProblem, is_cut_off, statement_markers, states_finally
+from swarmboard.tasks.grading.equality import canonical, number_and_unit, restates, without_formatting
+from swarmboard.tasks.grading.numbers import BOLD, NUMBER, number_in, plain
+from swarmboard.tasks.grading.wording import DOUBT, sentences
 
 FORM = "the answer alone, on one line"
 SHORT_LINE_WORDS = 5
 """A last line with at most this many words is taken as the answer of a reply that states none."""
+CUT_OFF_WORDS = 3
+"""A line that the output limit has ended is taken as a whole answer if it has at most this many words."""
+CLOSING_LINES = 3
+"""A number is looked for in this many lines at the end of a reply that states no answer."""
 LONGEST_LINE = 10_000
 """Longer answers are rejected, because Unicode normalisation takes quadratic time on a run of accents."""
 
 FENCE = r"(?:```\w*|\$\$|\\[\[\]])"
 # The first line of text after a marker, skipping the closing stars of "**Answer:**" and the opening of a block.
 NEXT_LINE = re.compile(rf"(?:[*_]++(?=\s|$))?+\s*+(?:{FENCE} *+(?:\n|$)\s*+)?+(.+)")
-BOX = re.compile(r"((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
+NEXT_BLOCK = re.compile(r"[*_]*+\s*+(?:\$\$|\\\[)((?:(?!\$\$|\\\]).){1,1000}+)(?:\$\$|\\\])", re.DOTALL)
+"""Matches a displayed formula after a marker, which may take several lines."""
+BOX = re.compile("(" + r"(?:[^{}\\]++|\\.|\{" * 10 + r"[^{}]*+" + r"\})*+" * 10 + r")\}", re.DOTALL)
+"""Matches the rest of a box after its opening brace, with up to ten levels of braces in it."""
 # Text after a marker that is not an answer: a remark such as "this answer is correct", or an echo of the prompt.
 REMARK = re.compile(r"[*_ ]*+(?:correct|based|consistent|derived|obtained|found|not|as follows)\b", re.IGNORECASE)
 ECHO = '" followed by'
+WORKING = re.compile(
+    r"[*_ ]*+(?:let(?: us|'s| me)|first|step|to (?:find|solve|answer|determine)|we|i)\b", re.IGNORECASE
+)
+"""Matches how working begins, which a model may write after "Answer:" before the output limit stops it."""
+SIGN_OFF = re.compile(r"\W*(?:let me know|(?:i )?hope (?:this|that)|feel free|if you (?:have|need|want|would))", re.I)
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,7 @@ class Question(QuestionProblem):
         """Extract the answer from a reply.
 
         This is the line after the last "Answer:", "the answer is" or similar marker. Without a marker, it is the
-        reply's only line, or its last line if that has at most five words.
+        reply's only line, or its last line if that is short, restates the question, or has one phrase in bold.
 
         Args:
             reply: The model's reply.
@@ -62,7 +77,7 @@ class Question(QuestionProblem):
             >>> sb.Question("peru", "What is the capital of Peru?").answer("It is on the coast. Answer: Lima.")
             'lima'
         """
-        text = stated(reply) or unstated(reply)
+        text = stated(reply) or unstated(reply, self.question)
         return (self.spelling(text) or None) if text and len(text) <= LONGEST_LINE else None
 
     def spelling(self, text: str) -> str:
@@ -93,7 +108,7 @@ class Question(QuestionProblem):
             >>> question.settles("First, add the numbers."), question.settles("Answer: 4")
             (False, True)
         """
-        return bool(stated(reply))
+        return states_finally(reply) and bool(stated(reply))
 
 
 class Verbatim(Question):
@@ -103,24 +118,79 @@ class Verbatim(Question):
         return without_formatting(text)
 
 
-def stated(reply: str) -> str | None:
-    """Return the line after the last marker such as "Answer:", or None if the reply has none.
+class NumberQuestion(Question):
+    """A question whose answer is a number, which the reply may give in a sentence."""
 
-    Unlike `answers.statements`, this keeps all symbols and does not shorten the line.
+    def answer(self, reply: str) -> str | None:
+        for line in stated_lines(reply):
+            if number := number_in(line[:LONGEST_LINE], self.question):
+                return number
+            if NUMBER.search(line):  # it hedges, which withdraws any earlier answer
+                return None
+        return number_in(conclusion(reply, NUMBER), self.question)
+
+    def settles(self, reply: str) -> bool:
+        lines = stated_lines(reply) if states_finally(reply) else ()
+        return any(number_in(line[:LONGEST_LINE], self.question) for line in lines)
+
+
+def stated(reply: str) -> str | None:
+    """Return the line after the last marker such as "Answer:", or None if the reply has none."""
+    return next(stated_lines(reply), None)
+
+
+def stated_lines(reply: str, *, blocks: bool = False) -> Iterator[str]:
+    """Yield the line after each marker such as "Answer:", beginning with the last.
+
+    Unlike `answers.statements`, this keeps all symbols and does not shorten the line. With `blocks`, a displayed
+    formula counts as one line.
     """
     for match in statement_markers(reply):
-        opening = match[0].rstrip("*_ ")
+        text, opening = match.string, match[0].rstrip("*_ ")
         start, in_prose = match.start() + len(opening), opening[-1].isalpha()
-        if reply.startswith(ECHO, start) or (in_prose and REMARK.match(reply, start)):
+        if text.startswith(ECHO, start) or (in_prose and REMARK.match(text, start)):
             continue
-        if (found := (BOX if match["boxed"] else NEXT_LINE).match(reply, start)) and found[1].strip():
-            return ADVERBS.sub("", found[1]) if in_prose else found[1]
-    return None
+        block = NEXT_BLOCK.match(text, start) if blocks and not match["boxed"] else None
+        if (found := block or (BOX if match["boxed"] else NEXT_LINE).match(text, start)) and found[1].strip():
+            unfinished = found.end() == len(text) and found.re is NEXT_LINE and not _is_complete(found[1])
+            if not (is_cut_off(reply) and (unfinished or WORKING.match(found[1]))):
+                yield ADVERBS.sub("", found[1]) if in_prose else found[1]
 
 
-def unstated(reply: str) -> str | None:
-    """Return the answer of a reply that has no marker: its only line, or its last line if that is short."""
-    lines = [line for line in map(str.strip, reply.split("\n")) if line and not re.fullmatch(FENCE, line)]
-    if not lines or lines[-1].rstrip("*_").endswith(":"):
+def _is_complete(line: str) -> bool:
+    """Return whether a line at which a reply was cut off holds a whole answer: a few words, or a finished sentence."""
+    return len(line.split()) <= CUT_OFF_WORDS or len(sentences(line[:LONGEST_LINE])) > 1 or line.endswith(".")
+
+
+def unstated(reply: str, question: str = "") -> str | None:
+    """Return the answer of a reply that has no marker, if its last line is an answer and not more reasoning."""
+    lines = _lines(reply)
+    if not lines or (last := lines[-1]).rstrip("*_").endswith(":"):
         return None
-    return lines[-1] if len(lines) == 1 or len(lines[-1].split()) <= SHORT_LINE_WORDS else None
+    if is_cut_off(reply):
+        return last if len(lines) == 1 and len(last.split()) <= CUT_OFF_WORDS and not WORKING.match(last) else None
+    if len(last.split()) <= SHORT_LINE_WORDS or len(last) > LONGEST_LINE:
+        return last if len(last) <= LONGEST_LINE else None
+    ending = sentences(last)[-1]
+    if len(bold := BOLD.findall(ending)) == 1 and not bold[0].endswith(":") and not DOUBT.search(ending.lower()):
+        return str(bold[0])
+    if len(lines) > 1:
+        return ending if restates(ending, question) else None
+    return next((each for each in sentences(last)[::-1] if restates(each, question)), last)
+
+
+def conclusion(reply: str, wanted: re.Pattern[str]) -> str:
+    """Return the last sentence of a reply that has what is `wanted`, or "" if the reply has not concluded."""
+    if is_cut_off(reply):
+        return unstated(reply) or ""
+    lines = [line for line in _lines(reply)[-CLOSING_LINES:] if len(line) <= LONGEST_LINE]
+    closing = [sentence for line in lines for sentence in sentences(line)]
+    if closing and closing[-1].rstrip("*_").endswith(":"):
+        return ""
+    return closing[0] if len(closing) == 1 else next((each for each in closing[::-1] if wanted.search(plain(each))), "")
+
+
+def _lines(reply: str) -> list[str]:
+    """Return the lines of a reply that have text, without a closing offer of more help."""
+    lines = [line for line in map(str.strip, reply.split("\n")) if line and not re.fullmatch(FENCE, line)]
+    return lines[:-1] if len(lines) > 1 and SIGN_OFF.match(lines[-1]) else lines

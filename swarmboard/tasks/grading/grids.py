@@ -22,7 +22,15 @@ TABLE_RULE = re.compile(r"[-:= ]*[|+][-:=|+ ]*")
 COLUMNS_HEADING = re.compile(r"\W*(?:down|columns?|vertical)\b", re.IGNORECASE)
 # A word for one slot, as in "h1. WORD" or "h1. the clue: WORD".
 ENTRY = re.compile(r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5}|[a-z](?: [a-z]){4})\.? *(?:\(.*)?$", re.I)
-CONFIDENCE = re.compile(r"[(\[,-] *(?:confidence:? *)?(certain|high|medium|low)\b(?= confidence| *[)\].]|$)", re.I)
+# The same in any other layout, such as a row of a table, if the line opens with the slot and the word is in capitals.
+IN_CAPITALS = re.compile(
+    r"\W*(?:\d+[.)] *)?([hHvV][1-5])\b.*?(?<![\w\[-])([A-Z]{5}|[A-Z](?:[ -][A-Z]){4})(?![\w-]| [A-Z_]\b)"
+)
+CONFIDENCE = re.compile(
+    r"[(\[,|:-] *(?:confidence(?: level)?:? *)?(certain|high|medium|low)\b(?= confidence| *[)\].|;-]|$)", re.IGNORECASE
+)
+OTHER_SLOTS = {r"\b([1-5])[ -]across\b": r"h\1", r"\b([1-5])[ -]down\b": r"v\1"}
+MARKUP = re.compile(r"[*`\"{}$\u201c\u201d]|\\(?:text(?:bf|tt)?|mathrm|boxed|hline|\\|[()])")
 LONGEST_LINE = 300
 
 
@@ -58,9 +66,13 @@ def read_entries(reply: str) -> list[tuple[str, str, str]]:
     """Return the slot, word and confidence of each line that proposes a word. A missing confidence is ""."""
     entries = []
     for line in _lines(reply):
-        level = CONFIDENCE.search(line)
-        if match := ENTRY.search(line[: level.start()] if level else line):
-            entries.append((match[1].lower(), match[2].upper().replace(" ", ""), level[1].lower() if level else ""))
+        for pattern, slot in OTHER_SLOTS.items():
+            line = re.sub(pattern, slot, line, flags=re.IGNORECASE)
+        capitals = IN_CAPITALS.match(line)
+        level = CONFIDENCE.search(line, capitals.end() if capitals else 0)
+        plain = re.sub(r" *\| *", ": ", (line[: level.start()] if level else line).strip("| "))
+        if match := capitals or ENTRY.search(plain):
+            entries.append((match[1].lower(), re.sub("[ -]", "", match[2].upper()), level[1].lower() if level else ""))
     return entries
 
 
@@ -97,4 +109,5 @@ def _blocks(reply: str) -> list[tuple[str, list[str]]]:
 
 
 def _lines(reply: str) -> list[str]:
-    return [re.sub(r"[*`\"]", "", line[:LONGEST_LINE]).strip() for line in reply.splitlines()]
+    lines = (MARKUP.sub("", line[:LONGEST_LINE]) for line in reply.splitlines())
+    return [re.sub("[\u2013\u2014\u2192]", " - ", line).replace("&", " ").strip() for line in lines]

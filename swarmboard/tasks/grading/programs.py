@@ -13,7 +13,8 @@ LONG_NUMBER = re.compile(r"\b0[xob]\w{3000}", re.IGNORECASE)
 FENCE = re.compile(r"^[ \t]*```[^`\n]*$|```[ \t]*(?:python3?|py)\b|```[ \t]*\r?$", re.MULTILINE | re.I)
 CODE_START = re.compile(r"^(?:def |class |import \w|from [\w.]+ import |@\w)", re.MULTILINE)
 TOP_LEVEL = re.compile(r"[^\s#)\]}]")
-DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+NAMED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+DEFINITIONS = (ast.Import, ast.ImportFrom, *NAMED)
 MOST_CUTS = 5
 """How many times `_trim` shortens code that does not parse before it gives up."""
 
@@ -58,6 +59,23 @@ def extract(reply: str, stub: str, name: str) -> str | None:
     return None
 
 
+def extract_whole(reply: str, name: str) -> str | None:
+    """Return the program of a reply to a problem that has no stub, or None.
+
+    If no code block defines `name`, it is the last block that defines anything, so that the tests can say what is
+    missing. A block of code that does not parse counts too, unless the output limit has cut it off.
+    """
+    if name and (found := extract(reply, "", name)) and _defines(found, name):
+        return found
+    parts = FENCE.split(reply)
+    blocks = [textwrap.dedent(block).strip("\r\n") for block in parts[1::2] or parts]
+    programs = [
+        code for code in map(_as_program, blocks) if CODE_START.search(code) or re.search(r"^\w+ = ", code, re.M)
+    ]
+    closed = [block for block in blocks[: (len(parts) - 1) // 2] if CODE_START.search(block)]
+    return next((code for code in reversed(programs or closed) if len(code) <= LONGEST_PROGRAM), None)
+
+
 def _as_program(block: str) -> str:
     """Return a block as top-level code without the prose around it, or "" if it holds no such code."""
     code = textwrap.dedent(block)
@@ -95,8 +113,8 @@ def _defines(code: str, name: str) -> bool:
     # A `return` outside any function shows that the code is a function's body, whatever it defines.
     if any(isinstance(node, ast.Return) for node in statements):
         return False
-    functions = (node for node in statements if isinstance(node, ast.FunctionDef) and node.name == name)
-    return any(len(function.body) > bool(ast.get_docstring(function)) for function in functions)
+    named = (node for node in statements if isinstance(node, NAMED) and node.name == name)
+    return any(len(definition.body) > bool(ast.get_docstring(definition)) for definition in named)
 
 
 def _redefines(body: str, name: str) -> bool:
@@ -128,6 +146,15 @@ def _without_usage(code: str, name: str) -> str:
         if names & {name, "input", "unittest"}:
             return "\n".join(code.split("\n")[: node.lineno - 1]).rstrip()
     return code
+
+
+def stub_name(question: str) -> str | None:
+    """Return the name of the function whose stub a question is, or None if it is no stub with a docstring."""
+    tree = parse(question)
+    match tree.body[-1] if tree and tree.body else None:
+        case ast.FunctionDef(name=name, body=[*_, ast.Expr(ast.Constant(str())) as docstring]):
+            return name if (ast.get_source_segment(question, docstring) or "")[:3] in ('"""', "'''") else None
+    return None
 
 
 def split_stub(stub: str) -> tuple[str, str, str]:
@@ -164,4 +191,16 @@ def examples(stub: str, name: str) -> list[tuple[str, str]]:
                 continue
         with suppress(SyntaxError, ValueError):
             found.append((ast.unparse(call), repr(ast.literal_eval(wanted))))
+    return found
+
+
+def assertions(text: str) -> list[tuple[str, str]]:
+    """Return the source of the expression and of its expected value, for each line of a text that is an `assert`."""
+    found = []
+    for line in re.findall(r"^[ \t`]*(assert .*?)`*$", text, re.MULTILINE):
+        match (tree := parse(line)) and tree.body[0]:
+            case ast.Assert(ast.Compare(left=call, ops=[ast.Eq()], comparators=[value])):
+                found.append((ast.unparse(call), ast.unparse(value)))
+            case ast.Assert(condition):
+                found.append((f"bool({ast.unparse(condition)})", "True"))
     return found

@@ -15,6 +15,8 @@ from pydantic import Field, NonNegativeInt
 
 from swarmboard.harness.contracts import Fold, Grade, Task
 from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.models.handle import Model
+from swarmboard.harness.options import Added, Formerly
 from swarmboard.harness.util.hashing import digest
 from swarmboard.tasks.lm_eval_bridge import configs
 from swarmboard.tasks.lm_eval_bridge.fingerprint import by_bytes, fingerprint
@@ -33,12 +35,13 @@ class LmEvalTask(Task):
 
     source: ClassVar[tuple[str, Path | None]]
     """The task's name in lm-eval, and the path of its YAML file if the user gave one."""
+    version = grader_version = 2
     no_training = "Set some test items aside with --set holdout=N."
 
     def __init__(
         self,
         include_path: str | None = None,
-        num_fewshot: NonNegativeInt | None = None,
+        shots: Annotated[NonNegativeInt | None, Formerly("num_fewshot"), Added] = None,
         metric: str | None = None,
         filter: str | None = None,
         holdout: Annotated[int, Field(ge=2)] | None = None,
@@ -48,7 +51,7 @@ class LmEvalTask(Task):
 
         Args:
             include_path: A folder of task YAML files, which is searched before lm-eval's built-in tasks.
-            num_fewshot: The number of examples in each prompt. By default the YAML file decides, and as in lm-eval, a
+            shots: The number of examples in each prompt. By default the YAML file decides, and as in lm-eval, a
                 file that sets it to 0 overrides this option.
             metric: The lm-eval metric that gives the score. By default it is the first that can.
             filter: The lm-eval filter that extracts the answer for the score. By default it is the first that can.
@@ -65,7 +68,7 @@ class LmEvalTask(Task):
             name, manager = configs.find(*self.source, include_path)
             tasks = manager.load([name])["tasks"]
             for task in tasks.values():
-                _set_fewshot(task, num_fewshot)
+                _set_fewshot(task, shots)
             # Build all test prompts before anything else can draw random numbers, so that they match lm-eval's.
             tested = {key: evaluation_items(task) for key, task in tasks.items()}
             splits = []
@@ -101,7 +104,7 @@ class LmEvalTask(Task):
         scores = sorted({scorer.score for scorer in self._scorers.values()})
         return {"lm-eval": lm_eval.__version__, "score": " ".join(scores)}
 
-    async def grade(self, item: str, reply: str) -> Grade:
+    async def grade(self, item: str, reply: str, model: Model | None = None) -> Grade:
         """Grade the reply against the whole doc. As in lm-eval, it is scored even if no answer was extracted."""
         problem = self._problems[item]
         grade = self._scorers[problem.group].grade(problem, self.labels[item]["doc"], reply)
@@ -166,7 +169,7 @@ def _set_fewshot(task: Any, count: int | None) -> None:
     """Set the number of few-shot examples, and the seed that draws them, exactly as lm-eval does."""
     configured = task.config.num_fewshot
     if count and configured == 0:
-        say(f"As in lm-eval, num_fewshot is ignored for lm-eval:{task.task_name}, because its YAML file sets it to 0.")
+        say(f"As in lm-eval, shots is ignored for lm-eval:{task.task_name}, whose YAML file sets num_fewshot to 0.")
     task.set_config("num_fewshot", (configured or 0) if count is None or configured == 0 else count)
     task.set_fewshot_seed(DEFAULT_OTHER_SEED)
 

@@ -3,19 +3,24 @@
 import inspect
 import re
 from abc import ABCMeta
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 from swarmboard.harness import contracts
 from swarmboard.harness.contracts import Fold, Grade, Problem
 from swarmboard.harness.errors import BadInput
+from swarmboard.harness.models.handle import Model
 from swarmboard.harness.storage.format import LARGEST
 from swarmboard.harness.util.hashing import is_plain
 from swarmboard.tasks.grading.equality import agree, canonical
 from swarmboard.tasks.grading.free_text import Question
 from swarmboard.tasks.own.splits import hash_fold
 from swarmboard.tasks.splits import stratified
+
+LONGEST_REASON = 500
 
 
 class _CheckedWhenMade(ABCMeta):
@@ -74,6 +79,8 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = vars(cls).get("name", cls.__name__.lower())
+        if "judge" in vars(cls) and ("model" in requested(cls.judge, 3).values()) != cls.uses_judge_model:
+            cls.uses_judge_model = not cls.uses_judge_model
 
     def folds(self) -> dict[int, Fold]:
         """Return the train, dev and test splits as a single fold, numbered 0.
@@ -106,18 +113,23 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
         """
         return {0: stratified(self.problems.values())} if split == "full" else super().items(split)
 
-    async def judge(self, item: str, answer: Any) -> dict[str, float]:
+    async def judge(self, item: str, answer: Any) -> dict[str, Any]:
         """Score an answer: 1 if it matches the item's label, and otherwise 0.
 
         The answer to an `sb.Question` matches regardless of case, markup and the format of numbers. Any other answer is
         compared with `==`. Override this, with a plain or an async method, to grade in another way.
+
+        Your method can have further parameters. One called `reply` gets the whole reply, and one called `question` the
+        question. One annotated `sb.Model` gets the judge model that `--model grader=NAME` names, whose calls are cached
+        and recorded, and are not charged to the system.
 
         Args:
             item: The item's id.
             answer: What the problem's `answer` method read from the reply. It is never None.
 
         Returns:
-            A dictionary with the "score", from 0 to 1, and a number for each name in `metrics`.
+            A dictionary with the "score", from 0 to 1, and a number for each name in `metrics`. It may also have the
+            "reason" for a failure, which is saved in the item's record.
 
         Example:
             >>> class Estimates(sb.Task):
@@ -139,12 +151,33 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
             return {"score": answer == label or agree(answer, canonical(str(label)), self.problems[item].question)}
         return {"score": answer == label}
 
-    async def grade(self, item: str, reply: str) -> Grade:
+    def worked_reply(self, item: str) -> str | None:
+        """Return a right reply to a train item, for `--set shots=N` to show as an example, or None if there is none.
+
+        By default it is the label after "Answer:", or the label alone, if the problem can read it back from that.
+
+        Args:
+            item: The item's id.
+
+        Example:
+            >>> @sb.task
+            ... def capitals():
+            ...     return [("What is the capital of Peru?", "Lima")]
+            >>> capitals().worked_reply("0")
+            'Answer: Lima'
+        """
+        problem, label = self.problems[item], self.labels[item]
+        if isinstance(problem, Question):
+            return f"Answer: {label}" if isinstance(label, str | Real) else None
+        return next((reply for reply in (str(label), f"Answer: {label}") if problem.answer(reply) == label), None)
+
+    async def grade(self, item: str, reply: str, model: Model | None = None) -> Grade:
         """Read the answer from a reply and score it with `judge`. A reply without an answer gets 0 for every figure.
 
         Args:
             item: The item's id.
             reply: The text that the system returned.
+            model: The judge model, if `judge` asks for one.
 
         Returns:
             An object with the `answer` that was read, its `score` and the task's other `metrics`.
@@ -162,7 +195,9 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
         answer = self.problems[item].answer(reply)
         if answer is None:
             return Grade(None, 0.0, dict.fromkeys(self.metrics, 0.0))
-        scores = await settled(self.judge(item, answer))
+        given = {"reply": reply, "question": self.problems[item].question, "model": model}
+        further = {name: given[kind] for name, kind in _requested_by(type(self)).items()}
+        scores = await settled(self.judge(item, answer, **further))
         place = f"Task {self.name}, item {item}"
         if not isinstance(scores, Mapping) or not {"score", *self.metrics} <= scores.keys():
             raise BadInput(f"{place}: judge must return a dict with {['score', *self.metrics]}, not {scores!r}.")
@@ -170,15 +205,36 @@ class Task(contracts.Task, metaclass=_CheckedWhenMade):
         if not isinstance(score, Real) or not 0 <= float(score) <= 1:
             raise BadInput(f"{place}: the score must be a number from 0 to 1, not {score!r}.")
         metrics = {name: float(scores[name]) for name in self.metrics}
+        reason = None if "reason" in metrics else scores.get("reason")
         for name, value in metrics.items():
             if not abs(value) <= LARGEST:
                 raise BadInput(f"{place}: the metric {name!r} must be a number within {LARGEST:.0e} of 0, not {value}.")
-        return Grade(answer, float(score), metrics)
+        return Grade(answer, float(score), metrics, str(reason)[:LONGEST_REASON] if reason else None)
 
 
 # Marking the class as abstract keeps it from being taken for a task in a file that imports it. Real abstract members
 # would not do: subclasses set these two only on their instances, and so would stay abstract.
 Task.__abstractmethods__ = frozenset({"problems", "labels"})
+
+
+@lru_cache(maxsize=256)
+def _requested_by(task: type[Task]) -> dict[str, str]:
+    return requested(task.judge, 3)
+
+
+def requested(scorer: Callable[..., Any], usual: int) -> dict[str, str]:
+    """Find what a scorer asks for after its `usual` number of parameters: "reply", "question" or "model", by name."""
+    found = {}
+    with suppress(TypeError, ValueError):  # some built-in functions have no signature
+        for name, parameter in list(inspect.signature(scorer).parameters.items())[usual:]:
+            is_needed = parameter.default is parameter.empty
+            if re.search(r"\bModel\b", str(parameter.annotation)) or (
+                is_needed and name in ("judge", "grader", "model")
+            ):
+                found[name] = "model"
+            elif name in ("reply", "question") and (is_needed or not parameter.default):
+                found[name] = name
+    return found
 
 
 async def settled(result: Any) -> Any:

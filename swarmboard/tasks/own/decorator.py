@@ -1,42 +1,65 @@
 """The `@sb.task` decorator, which makes a task from a function that returns questions and answers."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial, wraps
-from typing import Any, overload
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial, wraps
+from typing import Any, get_args, overload
 
-from swarmboard.harness.errors import BadInput
-from swarmboard.harness.util.jsonl import column_names
-from swarmboard.tasks.grading.free_text import FORM, Question, Verbatim
-from swarmboard.tasks.own.base import Task, settled
-from swarmboard.tasks.own.rows import OPTIONAL, REQUIRED, RawRow, checked_rows
+from swarmboard.harness.contracts import Problem
+from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.search import paragraphs
+from swarmboard.tasks.grading.free_text import FORM, Verbatim
+from swarmboard.tasks.grading.graders import Attempt, Grader, Row, Scores
+from swarmboard.tasks.grading.judge import OpenQuestion
+from swarmboard.tasks.own.base import Task, requested, settled
+from swarmboard.tasks.own.cells import Table, text_of
+from swarmboard.tasks.own.choosing import choose_grader
+from swarmboard.tasks.own.columns import GraderName, Layout
+from swarmboard.tasks.own.formats import ROW, as_raw_rows
+from swarmboard.tasks.own.questions import OwnRows
+from swarmboard.tasks.own.reading import Reading
 
 Rows = Callable[..., Iterable[Any]]
-Scorer = Callable[[str, Any], Any]
-ROW = 'a dict with "question" and "answer", or a (question, answer) pair'
+Scorer = Callable[..., Any]
 
 
 @overload
-def task(function: Rows, /, *, name: str = "", score: Scorer | None = None, form: str = FORM) -> type[Task]: ...
+def task(
+    function: Rows, /, *, name: str = ..., score: Scorer | None = ..., form: str | None = ..., grader: GraderName = ...
+) -> type[Task]: ...
 @overload
-def task(*, name: str = "", score: Scorer | None = None, form: str = FORM) -> Callable[[Rows], type[Task]]: ...
-def task(function: Rows | None = None, /, *, name: str = "", score: Scorer | None = None, form: str = FORM) -> Any:
+def task(
+    *, name: str = ..., score: Scorer | None = ..., form: str | None = ..., grader: GraderName = ...
+) -> Callable[[Rows], type[Task]]: ...
+def task(
+    function: Rows | None = None,
+    /,
+    *,
+    name: str = "",
+    score: Scorer | None = None,
+    form: str | None = None,
+    grader: GraderName = "auto",
+) -> Any:
     """Turn a function that returns or yields questions and answers into a task for `bench run` and `sb.run`.
 
     Use it as `@sb.task`, or with arguments as `@sb.task(form="a number")`. Each row is a `(question, answer)` pair, or
-    a dictionary with the keys "question" and "answer", and optionally "id", "group" and "split". Each parameter of the
-    function needs a default, and becomes an option for `--set`. Seed any randomness, because other questions start a
-    new run.
+    a dictionary with the keys "question" and "answer". It may have any other column that a file of questions may, such
+    as "id", "group", "split", "choices" or "tests". Each parameter of the function needs a default, and becomes an
+    option for `--set`. Seed any randomness, because other questions start a new run.
 
     Args:
         function: The function that returns or yields the rows. It cannot be async.
         name: The task's name in commands and on leaderboards. The default is the function's name, in lower case.
         score: A function `score(answer, label)`, plain or async, that returns a number from 0 to 1. `answer` is the
             line that was read from the reply, without markup or a final full stop. `label` is the row's answer as you
-            gave it, and may then be a list or a dictionary. By default, an answer scores 1 if it matches the label
-            regardless of case, markup and the format of numbers.
+            gave it, and may then be a list or a dictionary. It can have further parameters: one called `reply` gets the
+            whole reply, one called `question` the question, and one annotated `sb.Model` the judge model that
+            `--model grader=NAME` names.
         form: The form that answers should take. The prompt ends with 'State your answer as "Answer:" followed by' and
-            then these words.
+            then these words. If `score` asks for the whole reply, the default is a prompt of the question alone.
+        grader: The built-in grader to use in place of `score`: "text", "number", "math", "choice", "code" or "judge".
+            The default, "auto", chooses one from the rows.
 
     Returns:
         A subclass of `sb.Task`. Without `function`, a decorator that makes one.
@@ -51,61 +74,90 @@ def task(function: Rows | None = None, /, *, name: str = "", score: Scorer | Non
         <BLANKLINE>
         State your answer as "Answer:" followed by a number.
 
-        With a scorer, a question can have several right answers:
+        A scorer can look at the whole reply:
 
-        >>> @sb.task(score=lambda answer, label: answer in label)
-        ... def cities():
-        ...     return [("Name one of Norway's two largest cities.", ["Oslo", "Bergen"])]
-        >>> asyncio.run(cities().grade("0", "Answer: Bergen")).score
+        >>> @sb.task(score=lambda answer, label, reply: len(reply.splitlines()) == label)
+        ... def poems():
+        ...     return [("Write a poem of two lines.", 2)]
+        >>> asyncio.run(poems().grade("0", "The rain comes down\\non the little town.")).score
         1.0
     """
     if function is None:
-        return partial(task, name=name, score=score, form=form)
-    _check_use(function, score)
+        return partial(task, name=name, score=score, form=form, grader=grader)
+    _check_use(function, score, grader)
     name = (name or function.__name__).lower()
-    problem = partial(Verbatim if score else Question, form=form)
 
     @wraps(function)
-    def load(self: Task, *arguments: Any, **options: Any) -> None:
-        source = f"Task {name}"
-        rows = checked_rows(source, _entries(source, function(*arguments, **options)), any_answer=bool(score))
-        self.problems = {row.id: problem(row.id, row.question, row.group) for row in rows}
-        self.labels = {row.id: row.answer for row in rows}
-        self.splits = {row.id: row.split for row in rows if row.split}
+    def load(self: OwnRows, *arguments: Any, **options: Any) -> None:
+        source, rows = f"Task {name}", function(*arguments, **options)
+        if not isinstance(rows, Iterable):
+            raise BadInput(f"{source} has no rows: it returned {rows!r}. Return or yield rows, each {ROW}.")
+        reading = Reading(Table(source, list(as_raw_rows(source, rows))), Layout(grader))
+        if score:
+            labels = reading.table.column(column := reading.columns.require("answer"))
+            reading.check_filled(column, [text_of(label) != "" for label in labels], "answer")
+            reading.update(label=labels)
+        self.take(reading, OwnScorer(score, form) if score else choose_grader(reading, form))
 
-    members: dict[str, Any] = {"name": name, "__init__": load, "grader_version": int(not score)}
-    # `identity/first_release.py` relies on this order: the function, the kind of problem, and then any scorer.
-    members["sources"] = (function, problem)
-    if score:
-
-        async def judge(self: Task, item: str, answer: str) -> dict[str, float]:
-            return {"score": await settled(score(answer, self.labels[item]))}
-
-        members |= {"judge": judge, "sources": (*members["sources"], score)}
-    return type(function.__name__, (Task,), members | {"__module__": __name__, "__doc__": function.__doc__})
+    members = {"name": name, "__init__": load, "sources": (function, form, score), "__doc__": function.__doc__}
+    versioned = {"grader_version": 0} if score else {}  # 0 lets the version follow the scorer's code
+    return type(function.__name__, (OwnRows,), members | versioned | {"__module__": __name__})
 
 
-def _check_use(function: object, score: object) -> None:
+@dataclass(frozen=True)
+class OwnScorer(Grader):
+    """The grader of a task with `score=`."""
+
+    scorer: Scorer
+    form: str | None
+
+    name = "that score= gives"
+
+    @cached_property
+    def wanted(self) -> dict[str, str]:
+        """What the scorer asks for besides the answer and the label."""
+        return requested(self.scorer, 2)
+
+    @property
+    def uses_judge_model(self) -> bool:
+        return "model" in self.wanted.values()
+
+    def problem(self, row: Row) -> Problem:
+        if "reply" in self.wanted:
+            return OpenQuestion(row.id, row.question, row.group, self.form or "")
+        return Verbatim(row.id, row.question, row.group, FORM if self.form is None else self.form)
+
+    async def score(self, attempt: Attempt) -> Scores:
+        answer = attempt.answer
+        if "reply" in self.wanted:  # it is scored even if no line of it is an answer
+            answer = Verbatim("", attempt.problem.question).answer(attempt.reply) or answer
+        given = {"reply": attempt.reply, "question": attempt.problem.question, "model": attempt.judge}
+        further = {name: given[kind] for name, kind in self.wanted.items()}
+        return {"score": await settled(self.scorer(answer, attempt.label, **further))}
+
+    def worked_reply(self, row: Row) -> str | None:
+        """Return the row's solution, with its label if that may be an answer. Only the scorer knows what it is."""
+        label = text_of(row.label) if "reply" not in self.wanted else None
+        return paragraphs(row.working, f"Answer: {label}") if label else row.working or None
+
+    async def fault(self, row: Row) -> str | None:
+        return None
+
+
+def _check_use(function: object, score: object, grader: str) -> None:
     """Raise `BadInput` if the decorator was given something that it cannot make a task from."""
     if not inspect.isfunction(function):
-        raise BadInput(f"@sb.task decorates a function, not {function!r}. Its arguments are name=, score= and form=.")
+        raise BadInput(
+            f"@sb.task decorates a function, not {function!r}. Its arguments are name=, score=, form= and grader=."
+        )
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise BadInput(f"Task {function.__name__} must be a plain function, not an async one.")
     for each in inspect.signature(function).parameters.values():
         if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             raise BadInput(f"Task {function.__name__}: give {each.name!r} a default, which --set can then change.")
+    if grader not in get_args(GraderName):
+        raise unknown("grader", grader, get_args(GraderName))
+    if score is not None and grader != "auto":
+        raise BadInput(f"Task {function.__name__} has both score= and grader=. Give one of them.")
     if score is not None and not callable(score):
         raise BadInput(f"Task {function.__name__}: score= must be a function of (answer, label), not {score!r}.")
-
-
-def _entries(source: str, rows: object) -> Iterator[RawRow]:
-    """Yield the place of each row that the user's function gave, such as "row 3", and its values by column."""
-    if not isinstance(rows, Iterable):
-        raise BadInput(f"{source} has no rows: it returned {rows!r}. Return or yield rows, each {ROW}.")
-    for number, row in enumerate(rows):
-        if isinstance(row, Sequence) and not isinstance(row, str) and len(row) == 2:
-            row = {"question": row[0], "answer": row[1]}
-        if not isinstance(row, Mapping):
-            raise BadInput(f"{source}, row {number}: {row!r:.80} is not {ROW}.")
-        names = column_names(f"{source}, row {number}", row, REQUIRED, OPTIONAL)
-        yield f"row {number}", dict(zip(names, row.values(), strict=True))

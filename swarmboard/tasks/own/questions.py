@@ -1,42 +1,45 @@
-"""Making a task from a CSV, TSV or JSON lines file of questions and answers."""
+"""Making a task from a user's file or rows of questions."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
-from swarmboard.built_in import TASKS
-from swarmboard.harness.errors import BadInput
-from swarmboard.harness.util.files import read_text
-from swarmboard.harness.util.jsonl import format_advice, read_json_lines
+from swarmboard.built_in import RESERVED_TASKS
 from swarmboard.harness.util.names import existing
-from swarmboard.tasks.own.base import Task
-from swarmboard.tasks.own.decorator import task
-from swarmboard.tasks.own.rows import OPTIONAL, REQUIRED, RawRow, checked_rows
-from swarmboard.tasks.own.tables import read_table
-
-LIMIT_MB = 64
-READERS: dict[str, Callable[[str, str], Iterable[RawRow]]] = {
-    **dict.fromkeys((".csv", ".tsv"), read_table),
-    **dict.fromkeys((".jsonl", ".ndjson"), partial(read_json_lines, required=REQUIRED, optional=OPTIONAL)),
-}
-"""The function that reads each kind of file, by suffix. It takes the file's name and its text."""
-ADVICE = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), 'Save the sheet as "CSV UTF-8".'),
-    ".json": f"Save it as .jsonl, with no array around the rows. {format_advice(REQUIRED)}",
-}
-"""How to convert the kinds of file that cannot be read but that users are likely to try."""
+from swarmboard.tasks.grading.graders import Grader
+from swarmboard.tasks.own.choosing import choose_grader
+from swarmboard.tasks.own.columns import Layout
+from swarmboard.tasks.own.formats import read_file, suffix_of
+from swarmboard.tasks.own.reading import Reading
+from swarmboard.tasks.row_tasks import RowTask
 
 
-def from_file(path: Path) -> type[Task]:
-    """Make a task from a file. It is named after the file, and keeps the suffix if a built-in task has that name."""
-    suffix, stem = path.suffix.lower(), path.stem.lower()
-    if suffix not in READERS:
-        remedy = ADVICE.get(suffix, "Save it as one of those, with the columns question and answer.")
-        raise BadInput(f"{path}: a task file must end in .py, {', '.join(READERS)}. {remedy}")
-    rows = checked_rows(str(path), READERS[suffix](str(path), read_text(existing(path), LIMIT_MB)))
+class OwnRows(RowTask):
+    """A task that is made from a user's rows. It says how it has read them, and checks their labels before a run."""
 
-    def questions() -> list[dict[str, str]]:
+    grader_version = 2
+
+    def take(self, reading: Reading, grader: Grader) -> None:
+        """Load the rows of a table whose labels have been read for this grader."""
+        self.load(reading.finished(), grader)
+        self.how_it_was_read, self.grader_settings = reading.account(grader.name), grader.settings
+
+    async def ungradable(self, items: Sequence[str]) -> dict[str, str]:
+        return await self.faults(items)
+
+
+def from_file(path: Path) -> type[OwnRows]:
+    """Make a task from a file. It is named after the file, and keeps the suffix if that name is reserved."""
+    suffix, file = suffix_of(path), existing(path)
+    stem = path.name.lower().removesuffix(suffix)
+
+    class Questions(OwnRows):
         """Questions and answers from a file."""
-        return [row._asdict() for row in rows]
 
-    return task(questions, name=stem + suffix if stem in TASKS else stem)
+        name = stem + suffix if stem in RESERVED_TASKS else stem
+        sources = (Layout,)  # having sources is what tells a user's task from a built-in one
+
+        def __init__(self, layout: Layout = Layout()) -> None:
+            reading = Reading(read_file(file, layout), layout)
+            self.take(reading, choose_grader(reading))
+
+    return Questions

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.util.jsonl import column_names
-from swarmboard.tasks.own.rows import OPTIONAL, REQUIRED, RawRow
+from swarmboard.tasks.own.cells import RawRow, Table
+from swarmboard.tasks.own.columns import Layout
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 100
@@ -15,29 +15,21 @@ LINES_BEFORE_HEADER = 100
 LONGEST_CELL = 2**31 - 1
 """Replaces the csv module's limit of 128 KB for a cell. The size of the whole file is limited instead."""
 
-AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
-"""Matches a number such as 1,234, whose mark could start the decimals or group the thousands."""
-BY_DECIMAL_MARK = {
-    mark: re.compile(rf"[-+\u2212]?(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{mark}]\d+)?|\d[\d\s]*[{mark}]\d+)")
-    for mark, group in (",.", ".,")
-}
-"""The numbers that show a file to use each decimal mark, unless they also match `AMBIGUOUS`."""
 
-
-def read_table(source: str, text: str) -> list[RawRow]:
-    """Find the table in a file's text and return its data rows. `source` names the file in error messages."""
+def read_table(source: str, text: str, layout: Layout) -> Table:
+    """Find the table in a file's text and return it. `source` names the file in error messages."""
     lines = text.split("\n")
-    first, separator = _find_header(lines)
+    first, separator = _find_header(lines, layout)
     records = _records(source, "\n".join(lines[first:]), separator, first + 1)
     # The rules and code fences of pasted Markdown count as blank rows.
     rows = [(line, cells) for line, cells in records if any(cell.strip("-:`") for cell in cells)]
     if not rows:
-        return []
-    (line, header), *rows = rows
-    names = column_names(f"{source}, line {line}", header, REQUIRED, OPTIONAL)
+        return Table(source, [])
+    (header_line, header), *rows = rows
+    names = [name.lower() for name in header]
     # An empty surplus cell is harmless padding, or the sign of an unquoted separator that shifted the row. It is taken
     # for padding if the last column cannot be empty, or if all rows have the same length.
-    padding_is_safe = names[-1] in REQUIRED or len({len(cells) for _, cells in rows}) == 1
+    padding_is_safe = layout.header_fit(names[-1:]) > 0 or len({len(cells) for _, cells in rows}) == 1
     entries: list[RawRow] = []
     for line, cells in rows:
         if (surplus := cells[len(names) :]) and (any(surplus) or not padding_is_safe):
@@ -47,20 +39,20 @@ def read_table(source: str, text: str) -> list[RawRow]:
             )
         if cells != header:  # the header repeats where two files were joined
             entries.append((f"line {line}", dict(zip_longest(names, cells, fillvalue=""))))
-    return list(_with_decimal_points(source, entries)) if separator == ";" else entries
+    return Table(source, entries, names, f"line {header_line}", semicolons=separator == ";")
 
 
-def _find_header(lines: list[str]) -> tuple[int, str]:
+def _find_header(lines: list[str], layout: Layout) -> tuple[int, str]:
     """Return the index of the header line, and the separator.
 
-    The first pair that gives the most required columns wins. In a tie, one that gives several cells is preferred.
+    The first pair that looks most like a header wins. In a tie, one that gives several cells is preferred.
     """
     declared = re.match(r'"?sep="?([^"])', lines[0], re.IGNORECASE)
     separators = SEPARATORS + (declared[1] if declared else "")
 
     def fit(candidate: tuple[int, str]) -> tuple[int, bool]:
         names = [cell.strip().lower().strip('" ') for cell in lines[candidate[0]].split(candidate[1])]
-        return sum(name in names for name in REQUIRED), sum(map(bool, names)) > 1
+        return layout.header_fit(names), sum(map(bool, names)) > 1
 
     indices = range(bool(declared), min(len(lines), LINES_BEFORE_HEADER))
     return max(((index, separator) for index in indices for separator in separators), key=fit, default=(1, ","))
@@ -99,28 +91,3 @@ def _with_standard_quotes(text: str, separator: str) -> str:
     spaces = rf"[^\S{end}]*+"
     quoted = rf'=?(?P<quoted>"(?:[^"]++|"")*+"){spaces}(?![^{end}])'
     return re.sub(rf'(?<![^{end}]){spaces}(?:{quoted}|(?P<other>"[^{end}]*+))', rewrite, text)
-
-
-def _with_decimal_points(source: str, entries: list[RawRow]) -> Iterator[RawRow]:
-    """Turn decimal commas in the answers into points.
-
-    Spreadsheets separate cells with semicolons where the comma is the decimal mark. An ambiguous answer such as 1,234
-    follows the mark that the file's other answers use.
-    """
-
-    def marks(answer: str) -> set[str]:
-        return {mark for mark, pattern in BY_DECIMAL_MARK.items() if pattern.fullmatch(answer)}
-
-    answers = (values["answer"] for _, values in entries)
-    shown = {mark for answer in answers if not AMBIGUOUS.fullmatch(answer) for mark in marks(answer)}
-    for place, values in entries:
-        answer = values["answer"]
-        possible = shown if AMBIGUOUS.fullmatch(answer) else marks(answer)
-        if AMBIGUOUS.fullmatch(answer) and len(shown) != 1:
-            raise BadInput(
-                f"{source}, {place}: the answer {answer} is ambiguous in a file with semicolons. "
-                f"Write {re.sub('[.,]', '', answer)} for the whole number, or {answer}0 for the decimal."
-            )
-        if possible == {","}:
-            answer = re.sub(r"[.\s]", "", answer).replace(",", ".")
-        yield place, {**values, "answer": answer}

@@ -79,7 +79,7 @@ def _has_had_replies(spec: ModelSpec) -> bool:
     """Return whether a run under `--out` has replies that a server gave for this model."""
     for run in (run for folder in spec.settings.out.glob("*/*/") for run in readable_runs(folder)):
         manifest = run.manifest
-        models = {(manifest.backbone, manifest.engine), *((role.name, role.engine) for role in manifest.roles.values())}
+        models = {(manifest.backbone, manifest.engine), *((role.name, role.engine) for role in manifest.other_models)}
         if (spec.name, "server") in models and next(read_tape(run.folder / TAPE), None):
             return True
     return False

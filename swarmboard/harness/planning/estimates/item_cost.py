@@ -138,7 +138,7 @@ def measured(entry: Entry, backbone: object, settings: Settings) -> ItemCost | N
 
 
 def _typical(entry: Entry) -> list[Problem]:
-    return [entry.task.problems[item] for item in islice(entry.items, TYPICAL_ITEMS)]
+    return [entry.problem(item, fold) for item, fold in islice(entry.items.items(), TYPICAL_ITEMS)]
 
 
 def _unknown(fold: Fold) -> Effort:

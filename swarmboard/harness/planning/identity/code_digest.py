@@ -62,6 +62,13 @@ COLLECTIONS: tuple[type[Any], ...] = (
     type({}.values()),
     type({}.items()),
 )
+REVISIONS = dict.fromkeys(
+    ("Question", "QuestionProblem", "ChoiceProblem", "Verbatim", "thoughts", "judge", "read_verdict"), 2
+)
+"""The revision of each class, function or module of ours whose behaviour has changed since the first release.
+
+Raise a name's number when its behaviour changes. Only the runs of users' code that uses it then start again.
+"""
 Code = FunctionType | type | ModuleType
 
 
@@ -84,6 +91,12 @@ def uses_loaded_data(*definitions: Any) -> bool:
     return walk.met_loaded_data
 
 
+def revisions_used(*definitions: Any) -> dict[str, int]:
+    """Return the part of `REVISIONS` that this code uses."""
+    (walk := _Walk(definitions)).digest()
+    return walk.revisions
+
+
 class _Walk:
     """Objects are numbered when first met and described later, which copes with cycles and with long chains."""
 
@@ -91,6 +104,7 @@ class _Walk:
         self.pending: deque[Any] = deque()
         self.wording = Wording()
         self.met_loaded_data = False
+        self.revisions: dict[str, int] = {}
         self._definitions = definitions
         self._numbered: dict[int, tuple[int, Any]] = {}
         homes = {package_of(each) for each in map(innermost, definitions) if isinstance(each, FunctionType | type)}
@@ -137,7 +151,10 @@ class _Walk:
         """Describe one pending object. Whatever it refers to is numbered, and is described in its own turn."""
         match value:
             case FunctionType() | type() | ModuleType() if is_ours(value):
-                return ["swarmboard", value.__name__.rpartition(".")[2]]
+                if (name := value.__name__.rpartition(".")[2]) not in REVISIONS:
+                    return ["swarmboard", name]
+                self.revisions[name] = REVISIONS[name]
+                return ["swarmboard", name, REVISIONS[name]]
             case FunctionType() | type() | ModuleType() if not self._is_own(value):
                 return self._library_code(value)
             case FunctionType():
@@ -148,6 +165,7 @@ class _Walk:
                 self._enter(vars(value).get("__file__") or "", vars(value))
                 return self._items({name: each for name, each in vars(value).items() if not name.startswith("__")})
             case System():
+                self.revisions |= {value.name: value.version} if value.version > 1 else {}
                 return self.describe((value.version, value.solve, value.fit, dict(value.fixed), value.sources))
             case partial() | partialmethod():
                 self.wording.keywords.update(value.keywords)

@@ -20,7 +20,7 @@ from swarmboard.harness.util.hashing import digest
 from swarmboard.harness.util.imports import local_files
 
 API_VERSION = 1
-"""Raise it when what we lend to users' code behaves differently: `sb.vote`, `sb.Question`, or the search interface."""
+"""Raise it when all users' code behaves differently, as after a change to `Model`. Otherwise see `REVISIONS`."""
 
 Owner = System | type[Task]
 

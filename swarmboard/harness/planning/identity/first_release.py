@@ -21,7 +21,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from swarmboard.harness.contracts import System, Task
-from swarmboard.harness.planning.identity.code_digest import uses_loaded_data
+from swarmboard.harness.planning.identity.code_digest import revisions_used, uses_loaded_data
 from swarmboard.harness.util.hashing import digest, is_plain
 from swarmboard.harness.util.imports import PACKAGE, is_library, local_files
 
@@ -37,8 +37,9 @@ def system_digests(system: System, files: Sequence[Path]) -> Iterator[str]:
 
     `files` are the Python files that the command names as its systems. Nothing is yielded for a system that uses what
     its file read when it was imported: that release did not hash it, so a run of it may be of another prompt.
+    Nor is anything for a system that uses code of ours whose behaviour has changed since.
     """
-    if uses_loaded_data(system):
+    if uses_loaded_data(system) or revisions_used(system):
         return
     own = system.sources
     decorated = _as_imported(system.solve, system.fit), *own
@@ -50,14 +51,11 @@ def system_digests(system: System, files: Sequence[Path]) -> Iterator[str]:
 
 
 def task_digest(task: type[Task]) -> str | None:
-    """Return the hash that the code of a user's task had, or None if it leaves out data that the grader uses."""
-    if not task.__module__.startswith(f"{PACKAGE.name}."):
-        return None if uses_loaded_data(task.judge) else _source_digest(task, *task.sources)
-    function, problem, *scorers = task.sources  # as `sb.task` leaves them
-    if uses_loaded_data(*scorers):
-        return None
-    scorers = [each if inspect.isroutine(each) or isinstance(each, partial) else type(each) for each in scorers]
-    return _source_digest(task, function, problem, _as_imported(function), *scorers)
+    """Return the hash that the code of a user's class had, or None if it leaves out data that the grader uses.
+
+    Tasks from files and functions have none either, because they are graded differently now.
+    """
+    return None if _is_ours(task) or uses_loaded_data(task.judge) else _source_digest(task, *task.sources)
 
 
 def _source_digest(*definitions: Any) -> str | None:

@@ -14,6 +14,9 @@ FINGERPRINT_CHANGES = {
     "data": "the task's data have changed",
     "prompts": "the task's prompts, splits or code have changed",
     "training": "the train or dev items have changed",
+    "examples": "the few-shot examples have changed",
+    "grader": "the grader has changed",
+    "judge": "the judge model has changed",
 }
 FIELD_CHANGES = {
     "grader_version": "the grader has changed",
@@ -93,7 +96,7 @@ class Lineage:
 def why_new(manifest: Manifest, earlier: Run) -> str:
     """Say in one line why a run does not continue an earlier run of its row."""
     reuse = " Its replies are reused where a request is the same." if manifest.uses_model else ""
-    reasons = "; ".join(_differences(manifest, earlier.manifest)) or "that one's folder has another name"
+    reasons = "; ".join(dict.fromkeys(_differences(manifest, earlier.manifest))) or "that one's folder has another name"
     return f"{manifest.system} on {manifest.task} is a new run beside {earlier.folder.name}: {reasons}.{reuse}"
 
 

@@ -10,7 +10,7 @@ from swarmboard.harness.engines.provider import Backbone
 from swarmboard.harness.engines.weights import Weights
 from swarmboard.harness.errors import BadInput, blamed_on
 from swarmboard.harness.planning.identity import first_release
-from swarmboard.harness.planning.identity.code_digest import data_digest
+from swarmboard.harness.planning.identity.code_digest import REVISIONS, data_digest
 from swarmboard.harness.planning.identity.fingerprint import is_built_in
 from swarmboard.harness.planning.identity.lineage import Lineage
 from swarmboard.harness.planning.identity.origins import is_ours
@@ -96,11 +96,19 @@ class IdentityMaker:
 
         former_labels, today = task.labels_in_first_release(), data(task.labels)
         identity.fingerprints["data"] = today if former_labels is task.labels else part(today, data(former_labels))
+        if entry.few_shot:
+            identity.fingerprints["examples"] = entry.few_shot.fingerprint
         if is_built_in(type(task)):
             identity.fingerprints["prompts"] = digest(entry.task_code, prompts)
             identity.grader_version = task.grader_version
             return identity
-        former = first_release.task_digest(type(task))
+        kinds = {
+            base.__name__ for kind in set(map(type, task.problems.values())) for base in kind.__mro__ if is_ours(base)
+        }
+        parsers = {name: REVISIONS[name] for name in sorted(kinds & REVISIONS.keys())}
+        if parsers or task.grader_settings:
+            identity.fingerprints["grader"] = digest(parsers, task.grader_settings)
+        former = None if parsers else first_release.task_digest(type(task))
         splits = [[sorted(items) for items in vars(fold).values()] for fold in entry.folds.values()]
         identity.fingerprints["prompts"] = part(
             digest(entry.task_code, prompts, splits, *_further_data(task)), former and digest(former, prompts)

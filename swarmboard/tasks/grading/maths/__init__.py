@@ -1,0 +1,1 @@
+"""Answers in mathematical notation: reading them from replies, grouping them in votes, and comparing them."""

@@ -1,0 +1,90 @@
+"""Questions whose answer is a formula, and finding that formula in a reply."""
+
+import re
+from collections.abc import Hashable
+
+from swarmboard.harness.search import State
+from swarmboard.tasks.grading.answers import statement_markers
+from swarmboard.tasks.grading.equality import without_formatting
+from swarmboard.tasks.grading.free_text import BOX, LONGEST_LINE, Question, conclusion, stated_lines, unstated
+from swarmboard.tasks.grading.maths.notation import tidy, vote_key, without_unit
+from swarmboard.tasks.grading.numbers import ASIDE, BOLD, number_in
+from swarmboard.tasks.grading.wording import DOUBT, sentences
+
+FORMULA = re.compile(
+    r"(?<!\\)\$\$?(?!\s)((?:[^$\\]|\\.)+?)\$\$?(?!\d)|\\[(\[]((?:(?!\\[(\[]).)+?)\\[)\]]|\$ ([^$]+) \$"
+)
+JOINT = re.compile(
+    r"[\s$*,]*(?:\\[()\[\]]|\\q?quad|\s)*(?:and|or|\\text\{ ?(?:and|or) ?\})?(?:\\[()\[\]]|\\q?quad|[\s$*])*"
+)
+"""Matches the text between two formulas that are parts of one answer, as the roots of an equation are."""
+PROSE = re.compile(r"(?<![\\\w{])(?!sqrt|sin|cos|tan|log|and\b|or\b)[^\W\d]{2,} [^\W\d]{2,}|[\u3040-\u9fff]")
+REMARK = re.compile(r"(?<=\S) \((?=[^()\\]*[^\W\d]{4})[^()\\]*+\)")
+"""Matches words in brackets after an answer."""
+MATHEMATICS = re.compile(r"\d|\\[a-z]")
+
+
+class MathQuestion(Question):
+    """A question whose answer is a number, an expression, an interval or any other formula."""
+
+    def answer(self, reply: str) -> str | None:
+        """Return the formula in the last box, after the last "Answer:", or else in the closing sentence."""
+        markers = list(statement_markers(reply))
+        # A remark such as "the answer is positive" does not replace a box, but a later "Answer:" does.
+        firm = [each for each in markers if each["boxed"] or ":" in each[0]]
+        if firm and firm[0]["boxed"] and (boxed := _in_boxes([each for each in firm if each["boxed"]])):
+            return tidy(boxed) or None
+        line = next(stated_lines(reply, blocks=True), None) or conclusion(reply, MATHEMATICS) or unstated(reply)
+        return (self._formula_in(line) or None) if line and len(line) <= LONGEST_LINE else None
+
+    def key(self, state: State) -> Hashable:
+        return vote_key(answer) if state.reply and (answer := self.answer(state.reply)) else state.steps
+
+    def _formula_in(self, line: str) -> str:
+        """Return the part of a line that is its answer."""
+        line = REMARK.sub("", line)
+        if not PROSE.search(FORMULA.sub(" ", line)) and len(FORMULA.findall(line)) < 2:
+            return _result(tidy(line))
+        line = next((each for each in sentences(line) if MATHEMATICS.search(each)), line)
+        spans = list(FORMULA.finditer(ASIDE.sub("", line) if FORMULA.search(ASIDE.split(line)[0]) else line))
+        spans = spans or list(BOLD.finditer(line))
+        if DOUBT.search(" ".join(line[: spans[-1].start()].lower().split()[-1:]).replace("or", "") if spans else ""):
+            return without_formatting(line)
+        if new := [each for each in spans if each[each.lastindex or 0] not in self.question] or spans:
+            parts = _joined(spans[: spans.index(new[-1]) + 1][::-1])
+            return ", ".join(_result(tidy(each[each.lastindex or 0])) for each in parts)
+        if without_unit(whole := tidy(line)) != whole and not PROSE.search(without_unit(whole)):
+            return whole
+        ending = re.split(r"\b(?:is|are|equals)\b:? ", whole)[-1]
+        if re.search(r"\\[a-z]|[\^(\[]|\d[a-z]\b", ending) and not PROSE.search(without_unit(ending)):
+            return _result(ending)
+        return number_in(line, self.question) or without_formatting(line)
+
+
+def _in_boxes(boxes: list[re.Match[str]]) -> str:
+    """Return the content of the last box, after that of any that are listed with it. `boxes` begin at the last."""
+    closed = [found for box in boxes[:10] if (found := BOX.match(box.string, box.end())) and found[1].strip()]
+    parts = _joined(closed, opening=len("\\boxed{")) if closed else []
+    return ", ".join(dict.fromkeys(each[1].strip() for each in parts))[:LONGEST_LINE]
+
+
+def _joined(spans: list[re.Match[str]], opening: int = 0) -> list[re.Match[str]]:
+    """Return the last span and those that commas, "and" or "or" join to it, in order. `spans` begin at the last."""
+    parts = spans[:1]
+    for span in spans[1:]:
+        between = span.string[span.end() : parts[0].start() - opening]
+        if len(between) > 40 or not re.search(",|and|or", between) or not JOINT.fullmatch(between):
+            break
+        parts.insert(0, span)
+    return parts
+
+
+def _result(formula: str) -> str:
+    """Drop a label such as "A:" before a formula, an approximation after it, and the working in equations."""
+    formula = re.sub(r"^[^\W\d]+: ", "", formula)
+    formula = re.split(r"(?<=[\d})]) ?\(?(?:\\approx|\u2248)", formula)[0]
+    sides = formula.split("=")
+    is_working = (
+        len(sides) > 1 and "," not in formula and (len(sides) > 2 or not re.search(r"(?<![\\a-z])[a-z]", sides[0]))
+    )
+    return sides[-1].strip() if is_working and " or " not in formula and " and " not in formula else formula
