@@ -1,16 +1,19 @@
 """Grade other projects' published replies with our graders, and print the tables of docs/validation.md.
 
-SWARMBOARD_DATA must name a data mirror that has the replies in `recorded/`.
+SWARMBOARD_DATA must name a data mirror that has the replies in `recorded/` and `verdicts/`.
 """
 
 import asyncio
+import csv
 import gzip
 import json
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
+import swarmboard as sb
 from swarmboard.harness import data
 from swarmboard.harness.execution.score_file import score_replies
 from swarmboard.harness.planning.registry import built_in_tasks, find_tasks
@@ -23,6 +26,42 @@ def graded(name: str, lines: list[dict[str, Any]]) -> pd.DataFrame:
     replies = pd.DataFrame(lines).assign(ours=[verdict["score"] for verdict in verdicts])
     words = name == "crosswords"
     return replies.assign(published=[line["expected"]["words"] / 10 if words else line["expected"] for line in lines])
+
+
+def mathematics(folder: Path) -> pd.DataFrame:
+    """Grade the published replies to GSM8K and MATH with the `math` grader, and those to GSM8K with `number` too."""
+    gsm8k = find_tasks("gsm8k")[0]()
+    labels = {problem.question: gsm8k.labels[item] for item, problem in gsm8k.problems.items()}
+    lines = []  # each has the run, the question, the label, the reply and the published verdict
+    for row in map(json.loads, (folder / "example_model_solutions.jsonl").read_text().splitlines()):
+        replies = {name: each for name, each in row.items() if isinstance(each, dict)}
+        question = row["question"].strip()
+        lines += [("gpt-3", question, labels[question], r["solution"], r["is_correct"]) for r in replies.values()]
+    with (folder / "gsm8k_responses.csv").open(newline="") as file:
+        for row in csv.DictReader(file):
+            question, models = row["prompt"].strip(), list(row)[1:3]
+            lines += [(m, question, labels[question], row[f"{m}_response"], row[m] == "True") for m in models]
+    for row in map(json.loads, (folder / "math_cot_100.jsonl").read_text().splitlines()):
+        pairs = zip(row["response"], row["score"], strict=True)
+        lines += [("qwen2.5-math", row["question"], row["answer"], *pair) for pair in pairs]
+    table = pd.DataFrame(lines, columns=["run", "question", "label", "output", "published"]).assign(final=True)
+
+    def with_grader(grader: Any, replies: pd.DataFrame, name: str) -> pd.DataFrame:
+        task = sb.task(lambda: zip(replies["question"], replies["label"], strict=True), grader=grader)()
+        verdicts = asyncio.run(score_replies(task, list(zip(task.problems, replies["output"], strict=True))))
+        return replies.assign(task=f"{name}, as {grader}", ours=[verdict["score"] for verdict in verdicts])
+
+    words, competition = table[table["run"] != "qwen2.5-math"], table[table["run"] == "qwen2.5-math"]
+    parts = [with_grader("number", words, "GSM8K"), with_grader("math", words, "GSM8K")]
+    return pd.concat([*parts, with_grader("math", competition, "MATH")]).astype({"published": float})
+
+
+def reference_solutions(name: str) -> str:
+    """Check that every reference solution of a code task passes its tests, and that an idle program does not."""
+    task = find_tasks(name)[0]()
+    faults = asyncio.run(task.faults(list(task.problems)))
+    named = "".join(f"\n- {item}: {fault}" for item, fault in faults.items())
+    return f"{name}: {len(task.problems) - len(faults)} of {len(task.problems)} problems are sound.{named}"
 
 
 def agreement(replies: pd.DataFrame) -> pd.DataFrame:
@@ -64,8 +103,14 @@ def main() -> None:
     for name in built_in_tasks({"text"}):
         with gzip.open(mirror / "recorded" / f"{name}.jsonl.gz") as file:
             parts.append(graded(name, list(map(json.loads, file))))
-    for table in (agreement, oracle_gain):
-        print(table(pd.concat(parts)).to_markdown(index=False, tablefmt="github", disable_numparse=True), end="\n\n")
+    for table in (
+        agreement(pd.concat(parts)),
+        agreement(mathematics(mirror / "verdicts")),
+        oracle_gain(pd.concat(parts)),
+    ):
+        print(table.to_markdown(index=False, tablefmt="github", disable_numparse=True), end="\n\n")
+    for name in ("humaneval", "humaneval-plus", "mbpp-plus"):
+        print(reference_solutions(name))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 from hypothesis import settings
 
@@ -60,4 +62,6 @@ def run(server):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
+    # pytest parses some modules as they are imported. Before Python 3.11.8, that fails if another thread parses too.
+    import_module("swarmboard.systems.selector.training")
     return save_tiny_model(tmp_path_factory.mktemp("tiny"))

@@ -18,6 +18,11 @@ REPAIRS = {
     "assert _poly(*candidate(*inp), inp) <= 0.0001": "assert abs(_poly(*inp, candidate(*inp))) <= 0.0001",
     # Mbpp/737, 787 and 794 compare without asserting, so that every program passes.
     "exact_match = exp == (out is not None)\n": "exact_match = exp == (out is not None)\n    assert exact_match\n",
+    # Mbpp/255 would hold two lists of a gigabyte each, which is more than the sandbox allows.
+    "assertion(combinations_colors(*inp), ref_func(*inp), 0)": (
+        "out = combinations_colors(*inp)\n    assert isinstance(out, list)\n"
+        "    assert all(a == b for a, b in zip(out, combinations_with_replacement(*inp), strict=True))\n    del out"
+    ),
     # An empty list would count as floats, and NumPy finds any list of one number close to it.
     "return all(isinstance(i, float) for i in x)": "return bool(x) and all(isinstance(i, float) for i in x)",
     # A record's reason is published with its run, and so must not hold the expected value.
@@ -74,7 +79,7 @@ class MbppPlus(_EvalPlus):
                 r"\s*https?://\S+", "", line["prompt"]
             )  # as EvalPlus does: some name their solution's page
             question = f"{request.strip()}\n\nYour code should pass this test:\n{example}"
-            name = re.findall(r"assertion\((\w+)\(\*inp", line["test"])[0]
+            name = re.findall(r"(\w+)\(\*inp", line["test"])[0]
             yield Row(f"Mbpp/{line['task_id']}", question, line["test"], working=line["code"], entry_point=name)
 
     def find(self, item: object) -> str:

@@ -1,4 +1,4 @@
-"""A scripted model that follows every prompt's format on all five tasks, and whose replies vary with prompt and seed.
+"""A scripted model that follows every built-in text task's prompts, and whose replies vary with prompt and seed.
 
 It knows no label. It can do Game-24, and slips in a seeded share of its steps and verdicts; elsewhere it guesses.
 """
@@ -56,7 +56,9 @@ def answer(text, random):
         return f"Answer: {numbers[0][1]}"
     if "crossword" in text:
         return "Answer:\n" + "\n".join(" ".join(random.choices("AERST", k=5)) for _ in range(5))
-    if name := re.search(r"Write the Python function `(\w+)", text):
+    if name := re.search(
+        r"(?:Write the Python function `|pass this test:\nassert (?:not |set\(|math.isclose\()?)(\w+)", text
+    ):
         return f"```python\ndef {name[1]}(*given):\n    return {random.choice(['0', '1', 'True', 'False', '[]'])}\n```"
     forms = {"letter of one": "ABC", "Yes or No": ["Yes", "No"], "True or": ["True", "False"], "valid or": ["valid"]}
     choices = next((each for form, each in forms.items() if form in text), ")" if "closing br" in text else "123")

@@ -8,16 +8,18 @@ from swarmboard import thoughts
 from swarmboard.baselines import agentverse, autogpt, got, roco
 from swarmboard.embodied.asking import Unusable
 from swarmboard.embodied.plans import read_plan
+from swarmboard.harness.models.handle import Reply
 from swarmboard.harness.models.reasoning import split_reasoning
 from swarmboard.harness.search import State
 from swarmboard.systems.lgc_marl.reward_writer import read_reward
 from swarmboard.tasks.crosswords import CrosswordProblem
 from swarmboard.tasks.game24 import Game24Problem
-from swarmboard.tasks.grading import equality, grids
+from swarmboard.tasks.grading import equality, grids, judge
 from swarmboard.tasks.grading import short_answers as forms
 from swarmboard.tasks.grading.choices import ChoiceProblem
-from swarmboard.tasks.grading.free_text import Question
-from swarmboard.tasks.humaneval import CodeProblem
+from swarmboard.tasks.grading.code_problems import CodeProblem, DescribedProblem
+from swarmboard.tasks.grading.free_text import NumberQuestion, Question
+from swarmboard.tasks.grading.maths.question import MathQuestion
 from swarmboard.tasks.lm_eval_bridge.problem import Filter, LmEvalProblem
 from tests.support.rooms import CHORE, mission
 
@@ -26,6 +28,7 @@ CHOICE = ChoiceProblem("0", "Which?", options={"A": "one", "B": "two"})
 PUZZLE = Game24Problem("0", "1 1 4 6")
 CROSSWORD = CrosswordProblem("0", "h1. A clue", example=("", grids.EMPTY))
 QUESTION = Question("0", "How many apples?")
+FORMULA = MathQuestion("0", "Which?")
 LM_EVAL = LmEvalProblem(
     "0", "", verbatim="", stop=("\n",), max_tokens=9, shown={}, filter=Filter(()), whole=False, template="{}"
 )
@@ -54,6 +57,10 @@ PARSERS = {
     "brackets": forms.Brackets("0", "").answer,
     "words": forms.Words("0", "List: a b").answer,
     "free text": free_text,
+    "number in a sentence": NumberQuestion("0", QUESTION.question).answer,
+    "formula": lambda reply: FORMULA.key(FORMULA.parse(reply)),
+    "judgement": lambda reply: judge.read_verdict(Reply(reply)),
+    "whole program": DescribedProblem("0", "Write f.", entry_point="f", box=None).answer,
     "expression": game24,
     "moves": partial(PUZZLE.apply, State()),
     "grid": CROSSWORD.answer,
@@ -82,6 +89,7 @@ UNITS = [
     "answer is ", "Answer:", "Answer: 1\n", "Answer:\n", "answer is not ", "\\boxed{", "\\text{", "\\frac{1}{", "```",
     "```\n", "```python\n", "9**", "1+", "1 ", "1,", "1.", "1,000", "a ", "(A) ", " \n", "* ", "not ", "sure. ", "is ",
     "</think>", "1 + 1 = 2\n", "h1. ABCDE\n", '{"a":', "def f():\n", "therefore ", ".. ", " after 1", "\u0301\u0316",
+    "<answer>", '"answer": "', "\\(", "$1", "**1", " (a", "2^", "\\sqrt", "#### ", "\\boxed{1} and ", "=",
 ]  # fmt: skip
 
 

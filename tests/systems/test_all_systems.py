@@ -7,6 +7,7 @@ import pytest
 
 import swarmboard as sb
 from swarmboard.built_in import SYSTEMS as BUILT_IN
+from swarmboard.built_in import TEXT_TASKS
 from swarmboard.harness.planning.registry import built_in_tasks, find_systems
 from tests.support import capable
 from tests.support.commands import timeless
@@ -51,6 +52,12 @@ def test_all_systems_finish_and_no_test_label_changes_a_prompt_or_an_answer(run,
         )
     assert seen[0] == seen[1]
     assert len({json.loads(path.read_text())["fingerprints"]["data"] for path in Path().rglob("run.json")}) == 2
+
+
+def test_all_systems_finish_the_newer_benchmarks(run, small):
+    newer = sorted(TEXT_TASKS.keys() - set(TASKS))
+    board = run(system=ELEVEN, task=newer, limit=1, set=small | {"steps": 1, "train_items": 2, "dev_items": 1})
+    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (11 * 9, True, {"ok"})
 
 
 def test_answers_and_costs_are_the_same_at_any_concurrency_with_or_without_the_cache(run, small):

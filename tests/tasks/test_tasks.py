@@ -6,11 +6,13 @@ from collections import Counter
 import pytest
 
 from swarmboard.harness.errors import BadInput
+from swarmboard.harness.planning.registry import built_in_tasks
 from swarmboard.harness.search import State
 from swarmboard.tasks import crosswords
 from swarmboard.tasks.game24 import Game24Problem
 from swarmboard.tasks.grading import grids, programs
 from swarmboard.tasks.grading.choices import ChoiceProblem
+from swarmboard.tasks.grading.free_text import Question
 from tests.support.tasks import CROSSWORD, task
 
 
@@ -21,6 +23,9 @@ from tests.support.tasks import CROSSWORD, task
         ("game24", (200, 100, 100), 1362),
         ("mmlu", (280, 200, 1000), 14042),
         ("bbh", (270, 216, 1080), 6511),
+        ("gsm8k", (7273, 200, 1319), 1319),
+        ("aqua", (154, 100, 254), 254),
+        ("mmlu-pro", (296, 200, 1000), 12032),
     ],
 )
 def test_splits_have_their_sizes_and_share_no_question(name, sizes, full):
@@ -70,6 +75,51 @@ def test_the_example_crossword_gives_away_no_test_word():
         return {grids.word_at(task("crosswords").labels[str(row)], slot) for slot in grids.SLOTS}
 
     assert not any(words(crosswords.EXAMPLE) & words(row) for row in crosswords.TEST)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "example"),
+    [
+        ("svamp", 1000, "0"),
+        ("math500", 500, "499"),
+        ("aime-2024", 30, "29"),
+        ("aime-2025", 30, "0"),
+        ("humaneval-plus", 164, "HumanEval/0"),
+        ("mbpp-plus", 378, "Mbpp/2"),
+    ],
+)
+def test_cross_validation_tests_every_item_once_and_never_trains_on_its_question(name, size, example):
+    folds, problems = task(name).folds().values(), task(name).problems
+    assert (sorted(item for fold in folds for item in fold.test), len(problems)) == (sorted(problems), size)
+    assert example in problems
+    for fold in folds:
+        train, dev, test = ({problems[item].question for item in items} for items in vars(fold).values())
+        assert train and dev and not test & (train | dev)
+
+
+@pytest.mark.parametrize("name", ["gsm8k", "svamp", "aqua", "math500", "aime-2024", "aime-2025", "mmlu-pro"])
+def test_every_label_given_as_a_reply_is_right(name):
+    items = [item for items in task(name).items("test").values() for item in items]
+    assert asyncio.run(task(name).faults(items)) == {}
+
+
+def test_without_a_task_a_run_means_the_papers_five():
+    assert built_in_tasks({"text"}) == ["crosswords", "game24", "mmlu", "bbh", "humaneval"]
+
+
+@pytest.mark.parametrize("name", ["crosswords", "game24", "mmlu", "bbh", "gsm8k", "math500"])
+def test_reasoning_is_asked_for_before_the_answers_form(name):
+    problem = next(iter(task(name).problems.values()))
+    before, _, request = problem.solve_prompt(problem.start(), "reasoned", "A hint.").rpartition("\n\n")
+    assert request.index("reasoning first") < request.index('"Answer:"')
+    assert (problem.question in before, before.endswith("A hint."), "State your" in before) == (True, True, False)
+
+
+def test_a_question_that_words_its_own_prompt_keeps_it():
+    class InFrench(Question):
+        prompt = "Combien font 2 et 2 ?"
+
+    assert InFrench("0", "").solve_prompt(State(), "reasoned").startswith("Combien font 2 et 2 ?\n\nWork through it")
 
 
 def test_humaneval_folds_rotate_over_all_problems():

@@ -67,6 +67,8 @@ SMALL_WORDS = {
 }
 SMALL_WORDS |= {*IS.split("|"), *UNSPACED_IS.split("|"), *"\u6240\u4ee5\u56e0\u6b64\u3067\u3059"}
 """Words that a sentence may add to those of the question without saying anything more."""
+BEFORE_WORD = re.compile(r"(?:^|[ \"\u3040-\u9fff]|(?<!\d)[,:])$")
+AFTER_WORD = re.compile(r"$|[ \"\u3040-\u9fff]|[,.](?!\d)")
 DIGITS = re.compile(r"-?[\d.]+")
 DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
@@ -144,7 +146,7 @@ def restates(sentence: str, question: str) -> bool:
 def _completes(sentence: str, label: str, question: str) -> bool:
     """Return whether a sentence has the label, which the question has not, and otherwise only the question's words."""
     before, found, after = sentence.partition(label)
-    if not found or not re.search(r"(?:^|[ ,:\"\u3040-\u9fff])$", before) or re.match(r"[^ ,.\"\u3040-\u9fff]", after):
+    if not found or not BEFORE_WORD.search(before[-2:]) or not AFTER_WORD.match(after):
         return False
     around, asked = words(f"{before} {after}"), set(words(question))
     is_new = not asked.issuperset(words(label)) and not DOUBT.search(f"{before} {after}")

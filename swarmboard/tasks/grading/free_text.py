@@ -176,7 +176,8 @@ def unstated(reply: str, question: str = "") -> str | None:
         return str(bold[0])
     if len(lines) > 1:
         return ending if restates(ending, question) else None
-    return next((each for each in sentences(last)[::-1] if restates(each, question)), last)
+    is_prose = all(len(each.split()) > 2 for each in sentences(last))  # and not split at an abbreviation
+    return next((each for each in sentences(last)[::-1] if is_prose and restates(each, question)), last)
 
 
 def conclusion(reply: str, wanted: re.Pattern[str]) -> str:

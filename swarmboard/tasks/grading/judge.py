@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from swarmboard.harness.contracts import Problem
 from swarmboard.harness.errors import Unanswered
 from swarmboard.harness.models.handle import Reply
-from swarmboard.harness.search import State, paragraphs
+from swarmboard.harness.search import State, Style, paragraphs
 from swarmboard.tasks.grading.equality import canonical
 from swarmboard.tasks.grading.free_text import LONGEST_LINE, Question, stated
 from swarmboard.tasks.grading.graders import Attempt, Grader, Row, Scores, accepted
@@ -32,7 +32,9 @@ VERDICT = re.compile(
     rf"(?:^(?:{LABELLED})?|[.!] {LABELLED}|^(?:(?:so|therefore|thus),? )?the reply is )"
     r"(correct|incorrect|not correct|wrong)[.!]?$"
 )
-IN_JSON = re.compile(r'\s*(?:```\w*\s*)?\{(?:[^{}]*,)?\s*"verdict"\s*:\s*"(correct|incorrect)"[^{}]*\}\s*(?:```\s*)?')
+IN_JSON = re.compile(
+    r'\s*+(?:```\w*\s*+)?\{(?:[^{}]*,)?\s*+"verdict"\s*:\s*"(correct|incorrect)"[^{}]*\}\s*(?:```\s*)?'
+)
 
 
 class OpenQuestion(Question):
@@ -46,6 +48,11 @@ class OpenQuestion(Question):
         if state.reply is None:
             return state.steps
         return canonical(line) if (line := stated(state.reply)) and len(line) <= LONGEST_LINE else state.reply.strip()
+
+    def solve_prompt(self, state: State, style: Style, context: str = "") -> str:
+        if style == "direct" and not self.form:  # asking for "the answer alone" would cut an essay short
+            return paragraphs(self.prompt, self.show(state), context)
+        return super().solve_prompt(state, style, context)
 
     def settles(self, reply: str) -> bool:
         return bool(self.form) and super().settles(reply)
@@ -110,7 +117,7 @@ def read_verdict(opinion: Reply) -> bool | None:
         return None
     if in_json := IN_JSON.fullmatch(opinion.lower()):
         return in_json[1] == "correct"
-    plain = re.sub(r"[*_`#\[\]\u2705\u274c]|^\s*- ", "", opinion.lower(), flags=re.MULTILINE)
+    plain = re.sub(r"[*_`#\[\]\u2705\u274c]|^ *+- ", "", opinion.lower(), flags=re.MULTILINE)
     lines = (" ".join(line.split())[-200:] for line in plain.splitlines() if not line.lstrip().startswith(">"))
     verdicts = {found[1] == "correct" for line in lines if (found := VERDICT.search(line))}
     return verdicts.pop() if len(verdicts) == 1 else None

@@ -150,9 +150,10 @@ class Columns:
         known = {name for names in USUAL_NAMES.values() for name in " ".join(names).split()}
         typo = nearest(first, set(self.left) - known)
         found = ", ".join(repr(name[:40]) for name in self._names[:12]) or "none"
+        meant = f"If {typo!r} is meant" if typo else "To use a column of another name"
         raise BadInput(
             f"{self._place}: the column {first!r} is missing. Its other names include {', '.join(others[:3])}. "
-            f"Found: {found}. To use a column of another name, add --set {kind}_column={typo or 'NAME'}."
+            f"Found: {found}. {meant}, add --set {kind}_column={typo or 'NAME'}."
         )
 
     def _given(self, kind: str, given: str) -> str:

@@ -111,7 +111,7 @@ class OwnScorer(Grader):
     scorer: Scorer
     form: str | None
 
-    name = "that score= gives"
+    name = "your own score="
 
     @cached_property
     def wanted(self) -> dict[str, str]:

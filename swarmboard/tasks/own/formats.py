@@ -97,7 +97,9 @@ def _rows_in(source: str, whole: Any, fit: Callable[[list[str]], int]) -> Iterab
         raise BadInput(f"{source} has several lists of rows: {', '.join(map(repr, lists))}. Save one of them alone.")
     if len(lists) > 1:
         return [{"split": key, **row} if isinstance(row, dict) else row for key, rows in lists.items() for row in rows]
-    return next(iter(lists.values()), None) or [{"id": key, **row} for key, row in whole.items()]
+    return next(iter(lists.values()), None) or [
+        row if "id" in map(str.lower, row) else {"id": key, **row} for key, row in whole.items()
+    ]
 
 
 def as_raw_rows(source: str, rows: Iterable[Any]) -> Iterable[tuple[str, dict[str, Any]]]:

@@ -12,10 +12,11 @@ from swarmboard.tasks.grading.answers import statement_markers
 from swarmboard.tasks.grading.free_text import stated
 
 QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-ENTRY = re.compile(rf"(?:np\.\w+\()?({QUOTED}|-?\d[\d.]*+(?:e[-+]?\d+)?|True|False)\)?", re.DOTALL)
+VALUE = rf"(?:{QUOTED}|-?\d[\d.]*+(?:e[-+]?\d+)?|True|False)"
+ENTRY = re.compile(rf"(?:np\.\w+\()?({VALUE})", re.DOTALL)
 # A list, tuple, set or NumPy array as Python prints it, which is how a data frame saves one in a CSV file.
 PRINTED_LIST = re.compile(
-    rf"(?:array\()?[\[({{]\s*+(?:{ENTRY.pattern}\s*+,?\s*+)++[\])}}](?:,\s*dtype=[^()]*)?\)?", re.DOTALL
+    rf"(?:array\()?[\[({{]\s*+(?:(?:np\.\w+\({VALUE}\)|{VALUE})\s*+,?\s*+)++[\])}}](?:,\s*dtype=[^()]*)?\)?", re.DOTALL
 )
 ANSWER_KEYS = ("value", "text", "aliases", "answer", "answers")
 """The keys under which a label that is an object holds its answers, as in SQuAD and TriviaQA."""

@@ -69,9 +69,9 @@ class Reading:
         """Say which grader was chosen, which columns were used, and which were ignored."""
         columns = self.columns
         uses = (f"{kind} from {', '.join(map(repr, names))}" for kind, names in columns.used.items())
-        parts = [f"{len(self.rows):,} rows, with the grader {grader}. It takes the {'; '.join(uses)}."]
+        parts = [f"{len(self.rows):,} row(s). Grader: {grader}. Columns used: {'; '.join(uses)}."]
         if columns.left:
-            parts.append(f"It ignores the column(s) {', '.join(repr(name[:40]) for name in columns.left[:30])}.")
+            parts.append(f"Columns ignored: {', '.join(repr(name[:40]) for name in columns.left[:30])}.")
         for kind in ("id", "group", "split", "choices", "context"):
             is_open = kind not in columns.used and self.layout.named(kind) == AUTO
             if is_open and (typo := nearest(kind, columns.left)) not in (None, kind):

@@ -19,8 +19,8 @@ JOINT = re.compile(
 )
 """Matches the text between two formulas that are parts of one answer, as the roots of an equation are."""
 PROSE = re.compile(r"(?<![\\\w{])(?!sqrt|sin|cos|tan|log|and\b|or\b)[^\W\d]{2,} [^\W\d]{2,}|[\u3040-\u9fff]")
-REMARK = re.compile(r"(?<=\S) \((?=[^()\\]*[^\W\d]{4})[^()\\]*+\)")
-"""Matches words in brackets after an answer."""
+REMARK = re.compile(r"(?<=\S) \((?=[^()\\]*[^\W\d]{4})[^()\\]*+\)|<<[^<>]*+>>|^#+ ")
+"""Matches words in brackets after an answer, a calculator's note as in GSM8K, and the marks of a heading."""
 MATHEMATICS = re.compile(r"\d|\\[a-z]")
 
 

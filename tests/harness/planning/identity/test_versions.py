@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import swarmboard as sb
-from swarmboard.built_in import SYSTEMS, TASKS
-from swarmboard.harness.planning.identity.fingerprint import API_VERSION
+from swarmboard.built_in import EMBODIED_TASKS, SYSTEMS, TEXT_TASKS
+from swarmboard.harness.planning.identity.code_digest import REVISIONS
 from swarmboard.harness.planning.registry import built_in_tasks, find_systems
 from swarmboard.harness.util.hashing import digest
 from swarmboard.tasks.thor import task as thor_tasks
@@ -21,8 +21,8 @@ from tests.support.planted import SMALL_SWARM
 from tests.support.tasks import find_task
 
 PINNED = json.loads(Path(__file__).with_name("pinned_behaviour.json").read_text())
-TEXT_TASKS = built_in_tasks({"text"})
-OWN_TASK = "sums"
+PAPER_TASKS = built_in_tasks({"text"})
+OWN_TASK, OWN_VERSION = "sums", REVISIONS["Question"]
 SEARCH = SMALL_SWARM | {"steps": 2, "batch": 2, "train_items": 2, "dev_items": 1, "theta": 0.3}
 WITHOUT_MODEL = ("qmix", "mappo", "gcs")
 
@@ -37,12 +37,12 @@ def cases():
     for name in SYSTEMS:
         [system] = find_systems(name)
         if system.track == "embodied":
-            scenes = TASKS.keys() - TEXT_TASKS if name in ("scheduler", "smart-llm") else ["thor-bathroom"]
+            scenes = EMBODIED_TASKS if name in ("scheduler", "smart-llm") else ["thor-bathroom"]
             yield from ((name, scene) for scene in sorted(scenes) if name not in WITHOUT_MODEL)
         elif system.fit:
             yield from ((name, task) for task in (OWN_TASK, *["game24", "crosswords"] * (name == "gptswarm")))
         else:
-            yield from ((name, task) for task in (OWN_TASK, *TEXT_TASKS))
+            yield from ((name, task) for task in (OWN_TASK, *(TEXT_TASKS if name in ("io", "tot") else PAPER_TASKS)))
 
 
 def behaviour(system, task, run, server, tiny_model):
@@ -71,20 +71,20 @@ def few_starts(monkeypatch):
 @pytest.mark.parametrize(("system_name", "task_name"), list(cases()))
 def test_behaviour_changes_only_with_a_version(system_name, task_name, run, server, tiny_model, few_starts):
     [system], task = find_systems(system_name), sums if task_name == OWN_TASK else find_task(task_name)
-    versions = f"{system_name} {system.version} on {task_name} {API_VERSION if task is sums else task.version}"
+    versions = f"{system_name} {system.version} on {task_name} {OWN_VERSION if task is sums else task.version}"
     found = behaviour(system, task, run, server, tiny_model)
     assert versions in PINNED, f'Replace the older line in pinned_behaviour.json with "{versions}": "{found}".'
     assert found == PINNED[versions], (
         f"{system_name} on {task_name} now makes other requests or gives other answers. Raise the `version` of "
-        "whichever has changed, or API_VERSION if it is code that users call, so that old runs are not resumed."
+        "whichever has changed, or its entry in REVISIONS if users' code uses it, so that old runs are not resumed."
     )
 
 
 @pytest.mark.parametrize(
     ("name", "constant"),
-    [("got", "swarmboard.baselines.got.MERGE"), ("tot", "swarmboard.harness.search.NEXT_STEP")],
+    [("got", "swarmboard.baselines.got.MERGE"), ("tot", "swarmboard.tasks.grading.answers.STEP_FIRST")],
 )
 def test_a_changed_prompt_does_not_pass(name, constant, run, server, monkeypatch):
     monkeypatch.setattr(constant, "Something else.")
     [system] = find_systems(name)
-    assert behaviour(system, sums, run, server, None) != PINNED[f"{name} {system.version} on sums {API_VERSION}"]
+    assert behaviour(system, sums, run, server, None) != PINNED[f"{name} {system.version} on sums {OWN_VERSION}"]

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import swarmboard as sb
 from swarmboard.harness.planning.registry import find_tasks
 from swarmboard.tasks.grading.free_text import FENCE
-from swarmboard.tasks.own import questions
+from swarmboard.tasks.own import formats
 from swarmboard.tasks.own.splits import hash_fold
 from tests.support.commands import bench, read_json
 from tests.support.paths import ROOT
@@ -159,15 +159,17 @@ def test_json_numbers_keep_their_text():
 
 
 @pytest.mark.parametrize(
-    ("answers", "labels"),
+    ("answers", "values"),
     [
         ("3,5 1.234,5 1,234 1.000 1,2,3", "3.5 1234.5 1.234 1000 1,2,3"),
         ("3.5 1,000 0.125", "3.5 1,000 0.125"),
     ],
 )
-def test_decimal_marks_in_a_semicolon_file(answers, labels):
+def test_decimal_marks_in_a_semicolon_file(answers, values):
     task = loaded("question;answer\n" + "".join(f"q;{answer}\n" for answer in answers.split()))
-    assert list(task.labels.values()) == labels.split()
+    assert list(task.labels.values()) == answers.split()
+    for replies in (answers, values):
+        assert all(asyncio.run(task.grade(str(row), text)).score for row, text in enumerate(replies.split()))
 
 
 @pytest.mark.parametrize(
@@ -183,19 +185,22 @@ def test_decimal_marks_in_a_semicolon_file(answers, labels):
         ("a.csv", "question,answer\na\n", "line 2: the answer is empty"),
         ("a.csv", "id,question,answer\nx,a,1\nx,b,2\n", "line 3: duplicate id 'x', first used on line 2"),
         ("a.csv", "question,answer,Answer\na,1,2\n", "line 1: the column 'answer' occurs twice"),
-        ("a.csv", "Quiz\nquestion;label\na;1\n", "line 2: the column 'answer' is missing"),
+        ("a.csv", "Quiz\nquestion;lable\na;1\n", "line 2: the column 'answer' is missing"),
         ("a.csv", "question,answer,split\na,1,later\n", "line 2: the split 'later'"),
         ("a.csv", "question;answer\na;1\nb;1,234\n", "line 3: the answer 1,234 is ambiguous"),
         ("a.csv", "question,answer\n", "no rows"),
         ("a.csv", "", "no rows"),
         ("a.jsonl", '\n{"question": "a", "answer": null}', "line 2: the answer is null"),
-        ("a.jsonl", '{"question": "a", "answer": [1]}', "line 1: the answer must be text or a number, not a list"),
+        ("a.jsonl", '{"question": "a", "answer": [[1]]}', "line 1: the answer must be text, a number or a list"),
         ("a.jsonl", '{"question": "a", "answer": 1, "answer": 2}', "occurs twice"),
         ("a.jsonl", '{"question": "a", "answer": 007}', "line 1, column 30: this is not valid JSON"),
-        ("a.jsonl", '[{"question": "a", "answer": 1}]', "line 1: the line starts a JSON array"),
+        ("a.jsonl", '[{"question": "a",\n"answer": 1}', "line 2, column 13: this is not valid JSON"),
         ("a.jsonl", '{"id": "a\\ud83d", "question": "a", "answer": 1}', "its id holds a broken Unicode character"),
-        ("a.json", "[]", "Save it as .jsonl"),
-        ("a.xlsx", "PK", "CSV UTF-8"),
+        ("a.json", "[]", "no rows"),
+        ("a.xlsx", "PK", "cannot be read as a workbook"),
+        ("a.parquet", "PAR1", "cannot be read as a Parquet file"),
+        ("a.jsonl.gz", "{}", "cannot be decompressed"),
+        ("a.numbers", "", "must end in .py, .csv"),
     ],
 )
 def test_a_bad_file_gets_its_line_and_cause(name, text, message):
@@ -206,9 +211,9 @@ def test_a_bad_file_gets_its_line_and_cause(name, text, message):
 
 def test_a_file_over_the_limit_is_refused():
     with Path("big.csv").open("wb") as file:
-        file.truncate(questions.LIMIT_MB * 2**20 + 1)
+        file.truncate(formats.LIMIT_MB * 2**20 + 1)
     with pytest.raises(sb.BadInput, match="limit of 64 MB"):
-        find_task("big.csv")
+        find_task("big.csv")()
 
 
 def splits_of(texts):
@@ -287,7 +292,6 @@ def test_what_a_person_would_also_accept(answer, label):
     ("one", "other"),
     [
         *(("42", other) for other in ("42 million", "42 or 43", "42 or so", "42k", "42!", "4 2", "42 pi", "not 42")),
-        ("007", "7"),
         ("1.5", "15"),
         ("1,5", "15"),
         ("C", "C++"),
@@ -444,6 +448,8 @@ def test_a_set_in_a_label_has_one_digest_in_every_process():
         ("legs", "Three spiders have 24 legs.", True),
         ("frost", "The temperature is -5 degrees.", True),
         ("frost", "The temperature is 5.", False),
+        ("dozen", "There are 30.5 eggs.", False),
+        ("frost", "The temperature is -5.8 degrees.", False),
         ("classes", 'The language that began as "C with Classes" is C++.', True),
     ],
 )
