@@ -83,8 +83,10 @@ def test_a_dry_run_rehearses_a_users_system_and_states_its_assumptions(server):
 
 
 def test_run_prints_its_estimate_first_unless_nothing_is_left(server):
-    assert bench(*command(server, "io", "--limit", 2)).stderr.startswith(
-        "Estimate for 1 run(s), training included: 2 calls"
+    assert (
+        bench(*command(server, "io", "--limit", 2))
+        .stderr.splitlines()[1]
+        .startswith("Estimate for 1 run(s), training included: 2 calls")
     )
     assert "Estimate" not in bench(*command(server, "io", "--limit", 2)).stderr
 

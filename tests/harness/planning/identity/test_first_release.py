@@ -1,7 +1,8 @@
 """What commit 36cb876 stored is resumed. It made the fixtures `first_release*/`, which must never be made again.
 
-They have a user's files, half-finished runs of them and of built-in systems, and the reply cache. The tasks of the first
-are made of `sb.Question`, which reads more answers now, so their runs start anew. That of the second is resumed in place.
+They have a user's files, half-finished runs of them and of built-in systems, and the reply cache. The tasks of the
+first are made of `sb.Question`, which reads more answers now, so their runs start anew. The second has a problem class
+of its own, and is resumed in place.
 """
 
 import json
@@ -121,6 +122,7 @@ def test_once_resumed_they_outlast_a_comment_and_share_their_boards_with_new_run
     resume()
     assert folders() == before
     resume(system="io")
+    shutil.rmtree(min(Path("results/remainders").rglob("panel-*")))  # it has fewer items
     assert bench("leaderboard", "results/remainders/scripted").stdout.count("## remainders") == 1
 
 

@@ -17,6 +17,7 @@ from swarmboard.harness.util.imports import is_library
 from tests.support.commands import bench, only, read_json
 from tests.support.planted import Riddles
 from tests.support.scripted import error
+from tests.support.tasks import find_task
 from tests.support.tiny_models import save_tiny_model
 
 REQUEST = {"messages": ({"role": "user", "content": "Well?"},), "temperature": 0.7, "max_tokens": 8}
@@ -110,7 +111,11 @@ def test_a_sampled_request_s_seed_is_pinned(run, server):
         ("lgc-marl", "thor-bathroom", "6621c55af203dbd943ed7c531d2b7168"),
     ],
 )
-def test_a_built_in_run_s_fingerprint_is_pinned(run, server, system, task, pinned):
+def test_a_built_in_run_s_fingerprint_is_pinned(run, server, monkeypatch, system, task, pinned):
+    """These are the first release's. Nothing but the declared versions may make today's differ from them."""
+    monkeypatch.setitem(vars(find_systems(system)[0]), "version", 1)
+    for name in ("version", "grader_version") if "thor" not in task else ():
+        monkeypatch.setattr(find_task(task), name, 1)
     server.script = lambda body: error(401)
     with pytest.raises(sb.BadInput):
         run(system=system, task=task, limit=1)
