@@ -162,7 +162,7 @@ class Task(ABC):
         text = str(item).strip()
         if text in self.problems:
             return text
-        for spelling in (text.lower(), f"test/{text.lower()}", text.removesuffix(".0")):
+        for spelling in (text.lower(), f"test/{text.lower()}", text.removesuffix(".0"), f"{text}.0"):
             if spelling in self._ids:
                 return self._ids[spelling]
         guess, example = hint(text, self.problems), next(iter(self.problems))

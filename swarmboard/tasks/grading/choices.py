@@ -67,8 +67,7 @@ class ChoiceProblem(QuestionProblem):
 
     options: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The wording of each option by its letter. The question's text must list them too."""
-
-    form = "the letter of one option"
+    form: str = "the letter of one option"
 
     def answer(self, reply: str) -> str | None:
         return choice(reply, self.options)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -64,8 +65,10 @@ class CodeGrader(Grader):
         if not all(map(programs.parse, (test for test in tests if len(test) <= programs.LONGEST_PROGRAM))):
             return "its tests are not valid Python."
         idle = f"def {row.entry_point}(*arguments, **keywords):\n    pass" if row.entry_point else "pass"
-        if not await self._failure(problem, idle, tests):
+        if not (failure := await self._failure(problem, idle, tests)):
             return "its tests pass even if the program does nothing."
+        if missing := re.search(r"No module named '(\w+)", failure):
+            return f"its tests need the package {missing[1]}, which the sandbox does not have."
         reason = (reply := self.worked_reply(row)) and await self._failure(problem, problem.answer(reply) or "", tests)
         return f"its own solution scores 0. {reason}" if reason else None
 
@@ -87,6 +90,8 @@ def runnable(tests: str, entry_point: str) -> str:
         return tests
     for node in tree.body:
         match node:
+            case ast.Expr(ast.Compare()):  # a comparison alone would pass whatever its result
+                lines.append(f"assert {ast.unparse(node)}")
             case ast.FunctionDef(name="check") if not any(line.startswith("check(") for line in lines):
                 lines.append(f"check({entry_point * bool(node.args.args)})")
             case ast.FunctionDef(name=name) if name.startswith("test") and name != entry_point:

@@ -184,11 +184,13 @@ class ChoiceGrader(Grader):
     """An answer is right if it picks the option whose letter is the label."""
 
     kind: type[ChoiceProblem] = ChoiceProblem
+    form: str | None = None
+    """The form that the prompt asks for, in place of the letter of one option."""
 
     name = "choice"
 
     def problem(self, row: Row) -> Problem:
-        return self.kind(row.id, row.question, row.group, row.options)
+        return self.kind(row.id, row.question, row.group, row.options, self.form or ChoiceProblem.form)
 
     async def score(self, attempt: Attempt) -> Scores:
         return {"score": attempt.answer in accepted(attempt.label)}

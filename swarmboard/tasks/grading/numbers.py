@@ -48,8 +48,12 @@ CONTINUED = re.compile(
     r" ?(?:[-+*/^x\u00d7\u00f7] ?[$(]?\d|[:,.]\d|\\[a-z]|[\u03c0\u221a])|[kxyn]\b| \d| to \d|st\b|nd\b|rd\b"
     r"| (?:pi|squared|cubed|factorial|plus|minus|halves|thirds?|quarters? of|(?:four|fif|six|seven|eigh|nin|ten)ths)\b"
     r"|(?: \w+)?,? (?:or|oder|ou) (?:so\b|more\b|less\b|(?:maybe |perhaps )?-?\$?\d)| is (?:wrong|incorrect|not)\b"
+    r"| (?i:bce?)\b"
 )
-PRECEDED = re.compile(r"(?:[\d)] ?[-+*/^\u00d7\u00f7] ?|\\[a-z]+ ?|\u221a|between \S+ and |\d to |^\d+,? |negative )$")
+PRECEDED = re.compile(
+    r"(?:[\d)] ?[-+*/^\u00d7\u00f7] ?|\\[a-z]+ ?|\u221a|between \S+ and |\d to |^\d+,? |negative | than )$"
+    r"|^(?i:at least|at most|over|under|above|below) $"
+)
 """Matches the text before a number that makes it part of something else."""
 LONGEST_NUMBER = 1000
 AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")

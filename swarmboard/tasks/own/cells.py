@@ -40,5 +40,7 @@ def text_of(cell: Any) -> str | None:
         return ""
     if isinstance(cell, datetime) and cell.time() == time():
         return cell.date().isoformat()
+    if isinstance(cell, time) and not cell.second:
+        return f"{cell:%H:%M}"
     is_single = isinstance(cell, str | Number | date | time) or getattr(cell, "shape", None) == ()
     return str(cell).strip() if is_single else None

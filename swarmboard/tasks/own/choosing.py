@@ -51,8 +51,11 @@ def choose_grader(reading: Reading, form: str | None = None) -> Grader:
     if name == "judge" or (name == AUTO and needs_judge):
         return _judge(reading, form)
     labels = _labels(reading, columns.require("answer"))
-    if (options := _options(reading, labels)) and name in (AUTO, "choice"):
-        return _choice(reading, labels, options)
+    options = show_options(reading, labels) or (None if form and name == AUTO else _in_questions(reading, labels))
+    if options and name in (AUTO, "choice"):
+        reading.update(label=list(map(_one_or_list, _letters(reading, labels, options))))
+        reading.update(options=[each.wordings for each in options])
+        return ChoiceGrader(form=form)
     if name == "choice":
         raise BadInput(f"{reading.table.source} has no options. Name their column with --set choices_column=NAME.")
     return _short_answer(reading, labels, form or FORM)
@@ -80,8 +83,8 @@ def _labels(reading: Reading, column: str, *, whole: bool = False) -> Labels:
         remark(f"{several:,} row(s) accept several answers.{advice}")
     elif is_guess and not numbers_too and all(isinstance(as_structure(cell), list) for cell in cells):
         remark("Each list is taken as one answer. If any entry of it is right, add --set answer_lists=true.")
-    elif is_guess and any(re.search(r"\w ?\| ?\w", answer) for own in labels for answer in own):
-        remark("If | separates several right answers, add --set 'answer_separator=|'.")
+    elif is_guess and (mark := re.search(r"\w ?([|;]) ?\w", "\n".join(own[0] for own in labels if own))) and not whole:
+        remark(f"If {mark[1]} separates several right answers, add --set 'answer_separator={mark[1]}'.")
     return labels
 
 
@@ -96,6 +99,12 @@ def _short_answer(reading: Reading, labels: Labels, form: str) -> Grader:
         labels = [[*own, cell] if cell and cell not in own else own for own, cell in zip(labels, whole, strict=True)]
     if name == "text" and median(len(answer.split()) for answer in answers) > SENTENCE_WORDS:
         reading.remarks.append("The labels are long, and must be matched word for word. Consider --set grader=judge.")
+    if name == "math":
+        reading.remarks.append(
+            "Any equal form counts, such as 6/8 for 3/4. If the form matters, add --set grader=text."
+        )
+    if all(re.fullmatch(r"\(?[A-J]\)?", answer) for answer in answers) and reading.columns.left:
+        reading.remarks.append("The labels are letters, but no options were found: see --set choices_column=NAME.")
     reading.update(label=list(map(_one_or_list, labels)))
     return {"text": TextGrader, "number": NumberGrader, "math": MathGrader}[name](form, decimal_comma)
 
@@ -124,31 +133,28 @@ def _has_decimal_comma(reading: Reading, labels: Labels) -> bool:
     return shown == {","} and len(clear) < len(answers)
 
 
-def _options(reading: Reading, labels: Labels) -> list[Options] | None:
-    """Find every row's options and list them in its question. Return None if the table is no multiple choice."""
-    table, columns, is_told = reading.table, reading.columns, reading.layout.grader == "choice"
-    questions = [row.question for row in reading.rows]
+def show_options(reading: Reading, labels: Labels = ()) -> list[Options] | None:
+    """Find the columns of options, and list each row's in its question. Return None if there are none."""
+    table, columns, questions = reading.table, reading.columns, [row.question for row in reading.rows]
     if reading.layout.named("choices") is None:
         return None
-    if names := list(filter(None, [columns.find("choices")])):
+    if names := columns.used.get("choices") or list(filter(None, [columns.find("choices")])):
         options = multiple_choice.from_cells(table.column(names[0]))
     elif labels and (names := multiple_choice.wrong_answer_columns(columns.left)):
         rows = zip(questions, labels, *map(table.column, names), strict=True)
         options = [multiple_choice.shuffled(question, [right[0], *wrong]) for question, right, *wrong in rows]
     elif names := multiple_choice.option_columns(columns.left):
-        options = list(map(multiple_choice.from_wordings, zip(*map(table.column, names), strict=True)))
-        if not is_told and (not labels or multiple_choice.fitting_share(labels, options) <= 0.5):
-            return None  # columns called a and b may hold anything
+        options = [multiple_choice.from_wordings(row, names) for row in zip(*map(table.column, names), strict=True)]
+        if reading.layout.grader != "choice" and not multiple_choice.are_options(names, labels, options):
+            return None
     else:
-        is_lettered = is_told or (labels and all(re.fullmatch(r"\(?[A-Za-z]\)?", own[0]) for own in labels))
-        listed = list(filter(None, map(multiple_choice.in_text, questions))) if is_lettered else []
-        return listed if len(listed) == len(questions) else None
+        return None
     columns.take("choices", *names)
     for at, own in enumerate(options):
         if len(own.wordings) < 2:
             raise BadInput(
-                f"{reading.places[at]}: there are fewer than two options in {', '.join(map(repr, names))}. List them "
-                'as ["first", "second"], or add --set choices_column=none to leave all options out.'
+                f"{reading.places[at]}: two or more options cannot be read from {', '.join(map(repr, names))}. List "
+                'them as ["first", "second"], or add --set choices_column=none to leave all options out.'
             )
         if not (shown := multiple_choice.in_text(questions[at])) or shown.wordings != own.wordings:
             questions[at] = with_options(questions[at], own.wordings)
@@ -156,13 +162,27 @@ def _options(reading: Reading, labels: Labels) -> list[Options] | None:
     return options
 
 
-def _choice(reading: Reading, labels: Labels, options: Sequence[Options]) -> Grader:
+def _in_questions(reading: Reading, labels: Labels) -> list[Options] | None:
+    """Return the options that the questions themselves list, if every question does and the labels are letters."""
+    if reading.layout.grader != "choice" and not all(re.fullmatch(r"\(?[A-Za-z]\)?", own[0]) for own in labels):
+        return None
+    listed = [own for row in reading.rows if (own := multiple_choice.in_text(row.question))]
+    return listed if len(listed) == len(labels) else None
+
+
+def _letters(reading: Reading, labels: Labels, options: Sequence[Options]) -> Labels:
+    """Return the letters of the options that each row's labels name."""
+    flags = [as_structure(cell) or () for cell in reading.table.column(reading.columns.take("answer"))]
+    rows = [dict(zip(own.wordings, map(str, row), strict=False)) for row, own in zip(flags, options, strict=True)]
+    is_one_hot = all(len(row) == len(own.wordings) for row, own in zip(flags, options, strict=True))
+    if is_one_hot and all({*row.values()} in ({"0", "1"}, {"False", "True"}) for row in rows):
+        reading.remarks[:] = ["Each label marks the right options with 1. Any one of them is accepted."]
+        return [[letter for letter, flag in row.items() if flag in ("1", "True")] for row in rows]
     is_shuffled = multiple_choice.wrong_answer_columns(reading.columns.used.get("choices", ()))
     kind = "text" if is_shuffled else reading.layout.label_is
     letters, how = multiple_choice.letters_of(reading.places, labels, options, kind)
     reading.remarks.append(f"Each label names an option by its {how.replace('-', ' ')}.")
-    reading.update(label=list(map(_one_or_list, letters)), options=[each.wordings for each in options])
-    return ChoiceGrader()
+    return letters
 
 
 def _judge(reading: Reading, form: str | None) -> Grader:
@@ -172,7 +192,9 @@ def _judge(reading: Reading, form: str | None) -> Grader:
     rubrics = [paragraphs(general, own) for own in reading.texts(rubric, lists=True)]
     answer = columns.take("answer") if general or rubric else columns.require("answer")
     answers = _labels(reading, answer, whole=True) if answer else [[] for _ in rubrics]
-    _options(reading, answers if all(answers) else ())
+    if (options := show_options(reading, answers if all(answers) else ())) and all(answers):
+        picks = zip(_letters(reading, answers, options), options, strict=True)
+        answers = [[f"({letter}) {own.wordings[letter]}" for letter in letters] for letters, own in picks]
     parts = ({"answers": own, "rubric": text} for own, text in zip(answers, rubrics, strict=True))
     labels = [{key: part for key, part in each.items() if part} for each in parts]
     reading.check_filled(str(answer or rubric), labels, "answer" if answer else "rubric")
@@ -186,8 +208,8 @@ def _code(reading: Reading) -> Grader:
     answer = columns.find("answer")
     if answer and not columns.find("tests") and _has_asserts(reading, answer):
         columns.take("tests", answer)
-    elif answer and not columns.find("solution"):
-        columns.take("solution", answer)
+    elif (solution := answer or "code") in columns.left and not columns.find("solution"):
+        columns.take("solution", solution)
     if "task_id" in columns.left and reading.layout.named("id") and not columns.find("id"):
         columns.take("id", "task_id")
     cells = reading.table.column(column := columns.require("tests"))
@@ -208,7 +230,8 @@ def _code(reading: Reading) -> Grader:
 
 
 def _has_asserts(reading: Reading, column: str | None) -> bool:
-    return bool(column) and any("assert" in str(cell) for cell in reading.table.column(column))
+    cells = reading.table.column(column)
+    return 2 * sum(bool(re.search(r"(?:\b|\\n)assert(?:\b|[A-Z_])", str(cell))) for cell in cells) > len(cells)
 
 
 def _one_or_list(texts: Sequence[str]) -> str | list[str]:

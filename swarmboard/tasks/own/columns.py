@@ -16,22 +16,26 @@ GraderName = Literal["auto", "text", "number", "math", "choice", "code", "judge"
 LabelKind = Literal["auto", "letter", "text", "index-from-0", "index-from-1"]
 
 USUAL_NAMES = {
-    "question": ("question", "problem prompt input query question_text problem_text", "instruction text sentence"),
+    "question": (
+        "question",
+        "problem prompt input query questions question_text question_stem",
+        "instruction text sentence ctx goal",
+    ),
     "answer": (
         "answer",
         "target label answers targets gold gold_answer ground_truth expected_answer correct_answer correct "
         "correct_option answer_key final_answer reference_answer",
-        "answer_index answer_idx",
+        "answer_index answer_idx correct_index correct_idx label_index cop",
         "reference references expected output response completion",
         "solution",
     ),
-    "context": ("context passage paragraph body story article", "instruction"),
-    "choices": ("choices options answer_choices endings",),
+    "context": ("context passage paragraph body story article narrative premise", "instruction"),
+    "choices": ("choices options answer_choices endings candidates alternatives",),
     "tests": ("test", "tests", "test_list test_code test_cases unit_tests assertions"),
     "entry_point": ("entry_point function_name",),
     "setup": ("test_imports test_setup_code",),
     "rubric": ("rubric rubrics criteria",),
-    "solution": ("solution", "canonical_solution reference_solution", "rationale", "explanation", "code"),
+    "solution": ("solution", "canonical_solution reference_solution", "rationale", "explanation"),
     "id": ("id",),
     "group": ("group",),
     "split": ("split",),
@@ -108,6 +112,7 @@ class Columns:
         self._place, self._names, self._layout = place, names, layout
         self.used: dict[str, list[str]] = {}
         """The columns that have been taken, by their use."""
+        self._unsuitable: set[str] = set()
 
     @property
     def left(self) -> list[str]:
@@ -121,7 +126,7 @@ class Columns:
         if given != AUTO:
             return given and self._given(kind, given)
         reserved = {spelling(self._layout.named(other) or "") for other in USUAL_NAMES}
-        left = [name for name in self.left if spelling(name) not in reserved]
+        left = [name for name in self.left if spelling(name) not in reserved and name not in self._unsuitable]
         for names in USUAL_NAMES[kind]:
             found = [name for name in left if name == names] or [n for n in left if spelling(n) in _spellings(names)]
             if len(found) > 1 and kind in ("question", "answer"):
@@ -141,6 +146,10 @@ class Columns:
         if taken:
             self.used[kind] = taken
         return next(iter(taken), None)
+
+    def ignore(self, name: str) -> None:
+        """Keep a column from being found, because its cells show that it is not what its name suggests."""
+        self._unsuitable.add(name)
 
     def require(self, kind: str) -> str:
         """Take the column of one kind, or raise `BadInput` that says how to name it."""
@@ -167,7 +176,7 @@ class Columns:
 
 def spelling(name: str) -> str:
     """Reduce a column's name to a form that is the same for "Correct Answer", "correct_answer" and "correctAnswer"."""
-    return re.sub(r"[\s_\"-]", "", name.lower())
+    return re.sub(r"[\s_\":-]", "", name.lower())
 
 
 def _spellings(names: str) -> set[str]:

@@ -1,22 +1,25 @@
 """The `@sb.task` decorator, which makes a task from a function that returns questions and answers."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial, wraps
-from typing import Any, get_args, overload
+from typing import Any, overload
 
+from swarmboard.harness import options
 from swarmboard.harness.contracts import Problem
-from swarmboard.harness.errors import BadInput, unknown
+from swarmboard.harness.errors import BadInput
 from swarmboard.harness.search import paragraphs
 from swarmboard.tasks.grading.free_text import FORM, Verbatim
 from swarmboard.tasks.grading.graders import Attempt, Grader, Row, Scores
 from swarmboard.tasks.grading.judge import OpenQuestion
 from swarmboard.tasks.own.base import Task, requested, settled
 from swarmboard.tasks.own.cells import Table, text_of
-from swarmboard.tasks.own.choosing import choose_grader
-from swarmboard.tasks.own.columns import GraderName, Layout
+from swarmboard.tasks.own.choosing import choose_grader, show_options
+from swarmboard.tasks.own.columns import Layout
 from swarmboard.tasks.own.formats import ROW, as_raw_rows
+from swarmboard.tasks.own.labels import as_structure
 from swarmboard.tasks.own.questions import OwnRows
 from swarmboard.tasks.own.reading import Reading
 
@@ -26,11 +29,11 @@ Scorer = Callable[..., Any]
 
 @overload
 def task(
-    function: Rows, /, *, name: str = ..., score: Scorer | None = ..., form: str | None = ..., grader: GraderName = ...
+    function: Rows, /, *, name: str = ..., score: Scorer | None = ..., form: str | None = ..., **layout: Any
 ) -> type[Task]: ...
 @overload
 def task(
-    *, name: str = ..., score: Scorer | None = ..., form: str | None = ..., grader: GraderName = ...
+    *, name: str = ..., score: Scorer | None = ..., form: str | None = ..., **layout: Any
 ) -> Callable[[Rows], type[Task]]: ...
 def task(
     function: Rows | None = None,
@@ -39,7 +42,7 @@ def task(
     name: str = "",
     score: Scorer | None = None,
     form: str | None = None,
-    grader: GraderName = "auto",
+    **layout: Any,
 ) -> Any:
     """Turn a function that returns or yields questions and answers into a task for `bench run` and `sb.run`.
 
@@ -58,8 +61,9 @@ def task(
             `--model grader=NAME` names.
         form: The form that answers should take. The prompt ends with 'State your answer as "Answer:" followed by' and
             then these words. If `score` asks for the whole reply, the default is a prompt of the question alone.
-        grader: The built-in grader to use in place of `score`: "text", "number", "math", "choice", "code" or "judge".
-            The default, "auto", chooses one from the rows.
+        **layout: The options that `--set` gives a file of questions, such as `label_is="index-from-0"`. With
+            `grader=`, name a built-in grader: "text", "number", "math", "choice", "code" or "judge". By default, one is
+            chosen from the rows.
 
     Returns:
         A subclass of `sb.Task`. Without `function`, a decorator that makes one.
@@ -83,25 +87,57 @@ def task(
         1.0
     """
     if function is None:
-        return partial(task, name=name, score=score, form=form, grader=grader)
-    _check_use(function, score, grader)
+        return partial(task, name=name, score=score, form=form, **layout)
+    _check_use(function, score, layout)
+    chosen = _as_layout(layout)
     name = (name or function.__name__).lower()
 
     @wraps(function)
-    def load(self: OwnRows, *arguments: Any, **options: Any) -> None:
-        source, rows = f"Task {name}", function(*arguments, **options)
+    def load(self: OwnRows, *arguments: Any, **values: Any) -> None:
+        source, rows = f"Task {name}", function(*arguments, **values)
         if not isinstance(rows, Iterable):
             raise BadInput(f"{source} has no rows: it returned {rows!r}. Return or yield rows, each {ROW}.")
-        reading = Reading(Table(source, list(as_raw_rows(source, rows))), Layout(grader))
-        if score:
-            labels = reading.table.column(column := reading.columns.require("answer"))
-            reading.check_filled(column, [text_of(label) != "" for label in labels], "answer")
-            reading.update(label=labels)
-        self.take(reading, OwnScorer(score, form) if score else choose_grader(reading, form))
+        try:
+            reading = Reading(Table(source, list(as_raw_rows(source, rows))), chosen)
+            self.take(reading, _own_scorer(reading, score, form) if score else choose_grader(reading, form))
+        except BadInput as error:
+            raise BadInput(_as_arguments(str(error))) from None
+        self.how_it_was_read = _as_arguments(self.how_it_was_read)
 
     members = {"name": name, "__init__": load, "sources": (function, form, score), "__doc__": function.__doc__}
     versioned = {"grader_version": 0} if score else {}  # 0 lets the version follow the scorer's code
     return type(function.__name__, (OwnRows,), members | versioned | {"__module__": __name__})
+
+
+def _as_layout(given: dict[str, Any]) -> Layout:
+    """Check the decorator's options as `--set` would. Text that looks like a list is one answer by default."""
+    owner = options.Owner("task", "task", options.declared(lambda layout=Layout(answer_lists=False): None))
+    try:
+        [values] = options.assign([owner], {key: [value] for key, value in given.items()})["task"]
+    except BadInput as error:
+        raise BadInput(f"@sb.task: {str(error).removeprefix('--set ')}") from None
+    return Layout(**values)
+
+
+def _as_arguments(advice: str) -> str:
+    """Reword advice on a file's options, which a function gets from its decorator and not from `--set`."""
+
+    def argument(flag: re.Match[str]) -> str:
+        value = {"none": None, "true": True, "false": False}.get(flag[2], flag[2])
+        return f"@sb.task({flag[1]}={value!r})"
+
+    return re.sub(r"--set '?(\w+)=([\w|;-]+)'?", argument, advice)
+
+
+def _own_scorer(reading: Reading, score: Scorer, form: str | None) -> Grader:
+    """Give the rows their labels as they are, which only the scorer has to understand."""
+    labels = reading.table.column(column := reading.columns.require("answer"))
+    reading.check_filled(column, [text_of(label) != "" for label in labels], "answer")
+    reading.update(label=labels)
+    first = as_structure(reading.table.column(reading.columns.find("choices"))[0])
+    if isinstance(first, list) and not all(str(option) in reading.rows[0].question for option in first):
+        show_options(reading)
+    return OwnScorer(score, form)
 
 
 @dataclass(frozen=True)
@@ -144,7 +180,7 @@ class OwnScorer(Grader):
         return None
 
 
-def _check_use(function: object, score: object, grader: str) -> None:
+def _check_use(function: object, score: object, layout: dict[str, Any]) -> None:
     """Raise `BadInput` if the decorator was given something that it cannot make a task from."""
     if not inspect.isfunction(function):
         raise BadInput(
@@ -155,9 +191,7 @@ def _check_use(function: object, score: object, grader: str) -> None:
     for each in inspect.signature(function).parameters.values():
         if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             raise BadInput(f"Task {function.__name__}: give {each.name!r} a default, which --set can then change.")
-    if grader not in get_args(GraderName):
-        raise unknown("grader", grader, get_args(GraderName))
-    if score is not None and grader != "auto":
+    if score is not None and "grader" in layout:
         raise BadInput(f"Task {function.__name__} has both score= and grader=. Give one of them.")
     if score is not None and not callable(score):
         raise BadInput(f"Task {function.__name__}: score= must be a function of (answer, label), not {score!r}.")

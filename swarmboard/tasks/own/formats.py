@@ -86,7 +86,7 @@ def _rows_in(source: str, whole: Any, fit: Callable[[list[str]], int]) -> Iterab
     parts = list(whole.values())
     if {"columns", "data"} <= whole.keys() and all(isinstance(row, list) for row in whole["data"]):
         return [dict(zip(whole["columns"], row, strict=False)) for row in whole["data"]]
-    if fit(list(whole)) > 3 and all(isinstance(part, dict) for part in parts):
+    if fit(list(whole)) and all(isinstance(part, dict) for part in parts):
         return [{name: cells.get(index) for name, cells in whole.items()} for index in parts[0]]
     if fit(list(whole)) > 3 and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return [dict(zip(whole, cells, strict=True)) for cells in zip(*parts, strict=True)]

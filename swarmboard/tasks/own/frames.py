@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
@@ -48,7 +49,8 @@ def read_workbook(path: Path, layout: Layout, limit_mb: int) -> Table:
             with ZipFile(path) as archive:
                 _check_size(path, sum(each.file_size for each in archive.infolist()), limit_mb)
         keeps_formats = path.suffix.lower() in (".xlsx", ".xlsm")
-        with pd.ExcelFile(path, engine="openpyxl" if keeps_formats else "calamine") as book:
+        settings: Any = {"engine": "openpyxl", "engine_kwargs": {"read_only": False}}  # so it knows merged cells
+        with pd.ExcelFile(path, **settings if keeps_formats else {"engine": "calamine"}) as book:
             grids = {str(name): _grid(path, book, name, keeps_formats) for name in book.sheet_names}
     headers = {name: _header(grid, layout) for name, grid in grids.items()}
     sheet = _chosen_sheet(path, {name: fit for name, (fit, _) in headers.items()}, layout.sheet)
@@ -64,28 +66,26 @@ def read_workbook(path: Path, layout: Layout, limit_mb: int) -> Table:
 
 
 def _grid(path: Path, book: pd.ExcelFile, sheet: Any, keeps_formats: bool) -> Grid:
-    """Return a sheet's cells. A number is given as text, with the zeros or the percent sign that it is shown with."""
-    shown: dict[tuple[int, int], str] = {}
-    if keeps_formats:
-        cells = book.book[sheet]
-        cells.reset_dimensions()  # some programs save a wrong size
-        width = 0
-        for height, row in enumerate(cells.iter_rows(), 1):
-            numbers = (cell for cell in row if type(cell.value) in (int, float) and cell.number_format != "General")
-            shown |= {(cell.row - 1, cell.column - 1): _as_shown(cell.value, cell.number_format) for cell in numbers}
-            if any(cell.value is not None for cell in row):
-                _check_cells(path, height * (width := max(width, len(row))))
+    """Return a sheet's cells. A number is given as text, and as a code, percentage or fraction if shown so."""
+    styled = book.book[sheet] if keeps_formats else None
+    if styled:
+        _check_cells(path, styled.max_row * styled.max_column)
     frame = book.parse(sheet, header=None, dtype=object, na_filter=False)
-    return [
-        [
-            shown.get((row, at)) or (f"{cell:.15g}" if isinstance(cell, float) and cell == cell else cell)
-            for at, cell in enumerate(cells)
-        ]
-        for row, cells in enumerate(frame.itertuples(index=False))
-    ]
+    _check_cells(path, frame.size)
+    grid = [_cells_of(row) for _, row in frame.iterrows()]
+    for cell in (cell for row in styled.iter_rows() for cell in row) if styled else ():
+        if type(cell.value) in (int, float) and (shown := _as_shown(cell.value, cell.number_format)):
+            grid[cell.row - 1][cell.column - 1] = shown
+    for merged in styled.merged_cells.ranges if styled else ():  # as a passage is beside its questions
+        for row, column in merged.cells:
+            if row <= len(grid) and column <= len(grid[0]):
+                grid[row - 1][column - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+    return grid
 
 
 def _as_shown(number: float, pattern: str) -> str:
+    if re.fullmatch(r"(?:#\\? )?\?+/\?+", pattern):
+        return str(Fraction(number).limit_denominator(1000))
     if re.fullmatch(r"[#0,.]+ ?%", pattern):
         return f"{number * 100:.13g}%"
     return f"{int(number):0{len(pattern)}d}" if re.fullmatch("00+", pattern) and number == int(number) else ""
@@ -94,7 +94,7 @@ def _as_shown(number: float, pattern: str) -> str:
 def _header(grid: Grid, layout: Layout) -> tuple[int, int]:
     """Return how well the row that is most like a header fits, and its index."""
     rows = [[text_of(cell) or "" for cell in cells] for cells in grid[:LINES_BEFORE_HEADER]]
-    fits = [(layout.header_fit(cells), sum(map(bool, cells)) > 1) for cells in rows] or [(0, False)]
+    fits = [(layout.header_fit(cells), len(set(filter(None, cells))) > 1) for cells in rows] or [(0, False)]
     return max(fits)[0], fits.index(max(fits))
 
 

@@ -12,14 +12,15 @@ from swarmboard.tasks.grading.answers import statement_markers
 from swarmboard.tasks.grading.free_text import stated
 
 QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-VALUE = rf"(?:{QUOTED}|-?\d[\d.]*+(?:e[-+]?\d+)?|True|False)"
+VALUE = rf"(?:{QUOTED}|-?\d[\d.]*+(?:e[-+]?\d+)?|True|False|None|nan|null)"
 ENTRY = re.compile(rf"(?:np\.\w+\()?({VALUE})", re.DOTALL)
 # A list, tuple, set or NumPy array as Python prints it, which is how a data frame saves one in a CSV file.
 PRINTED_LIST = re.compile(
     rf"(?:array\()?[\[({{]\s*+(?:(?:np\.\w+\({VALUE}\)|{VALUE})\s*+,?\s*+)++[\])}}](?:,\s*dtype=[^()]*)?\)?", re.DOTALL
 )
-ANSWER_KEYS = ("value", "text", "aliases", "answer", "answers")
+ANSWER_KEYS = ("value", "text", "aliases", "answers", "spans")
 """The keys under which a label that is an object holds its answers, as in SQuAD and TriviaQA."""
+MISSING = dict.fromkeys(("None", "nan", "null"))
 LONGEST_LIST = 100_000
 SOLUTION_WORDS = 8
 """A label with at least this many words before a stated answer is a worked solution."""
@@ -28,12 +29,15 @@ SOLUTION_WORDS = 8
 def split_solution(label: str) -> tuple[str, str]:
     """Split a label into its working and its final answer. The working is empty if the label is only an answer."""
     working, mark, final = label.strip().rpartition("####")
-    if mark and final.strip() and "\n" not in final and not working.endswith("#"):
+    is_final = final.strip() and "\n" not in final.strip() and (working or re.match(r"\s*-?\d", final))
+    if mark and is_final and not working.endswith("#"):
         return re.sub(r"<<[^<>]*+>>", "", working).strip(), final.strip()
     markers = list(statement_markers(label))
     last = next((each for each in markers if each["boxed"]), next(iter(markers), None))
     if last and (last["boxed"] or "\n" not in last.string[last.end() :].strip()):
-        is_solution = len(last.string[: last.start()].split()) >= (2 if last["boxed"] else SOLUTION_WORDS)
+        before, after = last.string[: last.start()], last.string[last.end() :]
+        is_solution = len((before + after).split()) > 3 if last["boxed"] else len(before.split()) >= SOLUTION_WORDS
+        is_solution = is_solution or bool(before.strip() and before.rstrip("* ").endswith("\n"))
         if is_solution and (answer := stated(last.string[last.start() :].partition("\n\n")[0])):
             return label.strip(), answer.strip() if last["boxed"] else answer.strip().removesuffix(".")
     return "", label
@@ -53,10 +57,10 @@ def as_structure(cell: Any) -> list[Any] | dict[str, Any] | None:
     with warnings.catch_warnings(action="ignore"), suppress(ValueError, SyntaxError, TypeError, RecursionError):
         if PRINTED_LIST.fullmatch(text):
             entries = ENTRY.findall(re.sub(r",\s*dtype=[^()]*\)$", "", text))
-            return [_unquoted(each) if each[0] in "'\"" else each for each in entries]
-        if re.match(r"\{\s*['\"]", text):
+            return [_unquoted(each) if each[0] in "'\"" else MISSING.get(each, each) for each in entries]
+        if re.match(r"(?:\[\s*)?\{\s*['\"]|\[\s*[\[(]\s*['\"]", text):
             printed = re.sub(r"array\((\[.*?\])(?:,\s*dtype=[^()]*)?\)", r"\1", text, flags=re.DOTALL)
-            return dict(ast.literal_eval(printed))
+            return as_structure(ast.literal_eval(re.sub(r"\}\s+\{", "}, {", printed)))
     return None
 
 
@@ -87,12 +91,13 @@ def answers_in(cell: Any, *, lists: bool | None, numbers_too: bool, separator: s
         separator: The text between several answers, if the user has named one.
     """
     structure = as_structure(cell)
-    if isinstance(structure, dict):
+    if isinstance(structure, dict) and (lists is not False or not isinstance(cell, str)):
         found = [structure[key] for key in ANSWER_KEYS if key in structure]
         flat = [each for part in found for each in (part if isinstance(part, list) else as_structure(part) or [part])]
-        return flat or [cell]
+        return flat if any(as_structure(part) is not None for part in found) else [cell]
     if not isinstance(cell, str):
-        return [cell] if structure is None else structure
-    if structure and (lists or (lists is None and (numbers_too or re.search("['\"]", cell)))):
+        return structure if isinstance(structure, list) else [cell]
+    is_texts = not re.search(r"\d", re.sub(QUOTED, "", cell)) and not any(map(as_structure, structure or ()))
+    if isinstance(structure, list) and structure and (lists or (lists is None and (numbers_too or is_texts))):
         return structure
     return cell.split(separator) if separator else [cell]

@@ -1,8 +1,8 @@
 """Finding the options of multiple-choice questions in a user's file, and the option that each label names."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from string import ascii_lowercase
+from collections.abc import Callable, Sequence
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any, NamedTuple
 
 from swarmboard.harness.errors import BadInput
@@ -12,10 +12,10 @@ from swarmboard.tasks.own.cells import text_of
 from swarmboard.tasks.own.columns import LabelKind, spelling
 from swarmboard.tasks.own.labels import as_structure
 
-OPTION_COLUMN = re.compile(r"(option|choice|opt?|answer|ans|ending|sol|)\(?([a-z]|\d+)[).]?")
-WRONG_COLUMN = re.compile(r"(?:incorrect|wrong)(?:answer|option)?\d*|distractor\d*")
-MARK = r"(?:^|(?<=[\s,;|]))(?:\({0}\)|{0} ?\)|{0}[.:](?=\s))\s*"
-"""Matches the letter before an option, as in "(A) ", "A) " and "A. "."""
+OPTION_COLUMN = re.compile(r"(option|choice|alternative|opt?|answer|ans|ending|sol|)\(?([a-z]|\d+)[).]?(?:text)?")
+WRONG_COLUMN = re.compile(r"(?:(?:incorrect|wrong)(?:answer|option)|distractor)(?:s|\d*)")
+MARKS = (r"\({0}\)", r"{0} ?\)", r"{0}[.:](?=\s)")
+"""The ways to write the letter before an option: "(A) ", "A) " and "A. "."""
 
 
 class Options(NamedTuple):
@@ -24,7 +24,7 @@ class Options(NamedTuple):
     wordings: dict[str, str]
     """The wording of each by the letter that it is shown with."""
     keys: dict[str, str]
-    """That letter by the key that the file gives the option, in lower case."""
+    """That letter by the key that the file gives the option, such as its column's name."""
 
 
 def option_columns(names: Sequence[str]) -> list[str]:
@@ -50,64 +50,78 @@ def wrong_answer_columns(names: Sequence[str]) -> list[str]:
 def from_wordings(wordings: Sequence[Any], keys: Sequence[Any] = ()) -> Options:
     """Letter the options of one question. An empty one is left out, and the others keep their letters."""
     options = lettered([text_of(each) or "" for each in wordings])
-    marks = {letter: re.match(MARK.format(f"(?i:{letter})"), wording) for letter, wording in options.items() if wording}
-    if all(mark and mark.end() < len(mark.string) for mark in marks.values()):  # they came with their letters
-        options |= {letter: mark.string[mark.end() :] for letter, mark in marks.items() if mark}
-    own = {str(key).strip().lower(): letter for key, letter in zip(keys, options, strict=False)}
+    mark = rf"(?:{'|'.join(MARKS)})\s*"
+    marks = {key: re.match(mark.format(f"(?i:{key})"), wording) for key, wording in options.items() if wording}
+    if all(each and each.end() < len(each.string) for each in marks.values()):  # they came with their letters
+        options |= {letter: each.string[each.end() :] for letter, each in marks.items() if each}
+    own = {spelling(str(key)): letter for key, letter in zip(keys, options, strict=False)}
     return Options({letter: wording for letter, wording in options.items() if wording}, own)
 
 
 def shuffled(question: str, wordings: Sequence[Any]) -> Options:
     """Letter options in an order that is fixed by the question, and that says nothing about which is right."""
-    return from_wordings(sorted(filter(None, map(text_of, wordings)), key=lambda wording: digest(question, wording)))
+    flat = [each for cell in wordings for each in as_structure(cell) or [cell]]
+    return from_wordings(sorted(filter(None, map(text_of, flat)), key=lambda wording: digest(question, wording)))
 
 
 def from_cells(cells: Sequence[Any]) -> list[Options]:
     """Read the options of every question from a column that lists them."""
     texts = [cell for cell in cells if isinstance(cell, str) and as_structure(cell) is None]
-    # Commas also occur within options, so they separate only if they give every question as many.
-    separators = ["\n", "|", ";", *[","] * (len({text.count(",") for text in texts}) == 1)]
-    return [_from_cell(cell, separators) for cell in cells]
+    # A comma or a slash also occurs within options, so it separates only if it gives every question as many.
+    regular = [mark for mark in (", ", ",", " / ") if len({text.count(mark) for text in texts}) == 1]
+    return [_from_cell(cell, regular) for cell in cells]
 
 
-def _from_cell(cell: Any, separators: Sequence[str]) -> Options:
+def _from_cell(cell: Any, regular: Sequence[str]) -> Options:
     match as_structure(cell):
-        case {"text": wordings, "label": keys}:
-            return from_wordings(list(as_structure(wordings) or ()), list(as_structure(keys) or ()))
+        case {"text": wordings, **others}:
+            return from_wordings(list(as_structure(wordings) or ()), list(as_structure(others.get("label")) or ()))
         case dict() as by_key:
             return from_wordings(list(by_key.values()), list(by_key))
-        case [{"text": _}, *_] as entries if all(isinstance(each, Mapping) for each in entries):
-            return from_wordings([each.get("text") for each in entries], [each.get("label") for each in entries])
-        case list() as wordings:
-            return from_wordings(wordings)
+        case list() as entries:
+            keys, wordings = zip(*map(_key_and_wording, entries), strict=True) if entries else ((), ())
+            return from_wordings(wordings, keys if all(keys) else ())
     text = text_of(cell) or ""
-    separator = next((each for each in separators if each in text), "\n")
+    if separator := next((each for each in "\n|" if each in text), None):
+        return from_wordings(text.split(separator))
+    separator = next((each for each in (";", *regular) if each in text), ";")
     return in_text(text) or from_wordings(text.strip("[]").split(separator))
+
+
+def _key_and_wording(entry: Any) -> tuple[Any, Any]:
+    match entry:
+        case {"text": wording, **others} | {"value": wording, **others}:
+            return others.get("label", others.get("key")), wording
+        case [key, wording]:
+            return key, wording
+    return None, entry
 
 
 def in_text(text: str) -> Options | None:
     """Find options that a text lists with their letters, or return None if it lists fewer than two."""
+    lists = [_marks(text, style, letters) for letters in (ascii_uppercase, ascii_lowercase) for style in MARKS]
+    if len(marks := max(lists, key=len)) < 2:
+        return None
+    ends = [*(mark.start() for mark in marks[1:]), len(text)]
+    wordings = (text[mark.end() : end].partition("\n")[0] for mark, end in zip(marks, ends, strict=True))
+    return from_wordings([wording.strip(" ,;|") or "?" for wording in wordings])
+
+
+def _marks(text: str, style: str, letters: str) -> list[re.Match[str]]:
+    """Find the letters in their order, written in one style. One that begins a line is preferred to one within it."""
     marks: list[re.Match[str]] = []
-    for case in (str.upper, str.lower):
-        marks, end = [], 0
-        for letter in ascii_lowercase:
-            found = list(re.compile(MARK.format(case(letter))).finditer(text, end))
-            on_own_line = [each for each in found if text[: each.start()].rstrip(" ").endswith("\n")]
-            if not found:
-                break
-            marks.append(mark := (on_own_line or found)[0])
-            end = mark.end()
-        if len(marks) > 1:
-            ends = [*(mark.start() for mark in marks[1:]), len(text)]
-            wordings = (text[mark.end() : end].partition("\n")[0] for mark, end in zip(marks, ends, strict=True))
-            return from_wordings([wording.strip(" ,;|") or "?" for wording in wordings])
-    return None
+    for letter in letters:
+        pattern = re.compile(rf"(?:^|(?<=[\s,;|])){style.format(letter)}\s*")
+        if not (found := list(pattern.finditer(text, marks[-1].end() if marks else 0))):
+            break
+        marks.append(next((each for each in found if text[: each.start()].rstrip(" ").endswith("\n")), found[0]))
+    return marks
 
 
 def _by_letter(label: str, options: Options) -> str | None:
-    if label.lower() in options.keys:
-        return options.keys[label.lower()]
-    match = re.fullmatch(r"(?i:option |choice )?\(?([A-Za-z]{1,3})(?:[).:]+\s*(.*))?", label, re.DOTALL)
+    if spelling(label) in options.keys:
+        return options.keys[spelling(label)]
+    match = re.fullmatch(r"(?i:(?:option|choice)[ _])?\(?([A-Za-z]{1,3})(?:(?:[).:]+| -)\s*(.*))?", label, re.DOTALL)
     letter = match[1].upper() if match else ""
     is_whole = match and (not match[2] or _same(match[2], options.wordings.get(letter, "")))
     return letter if is_whole and letter in options.wordings else None
@@ -136,10 +150,15 @@ READERS = {"letter": _by_letter, "text": _by_text, "index-from-0": _by_index(0),
 """The ways in which a label can name an option. Each returns the option's letter, or None if it names none."""
 
 
-def fitting_share(labels: Sequence[Sequence[str]], options: Sequence[Options]) -> float:
-    """Return the share of rows whose labels name an option in some way."""
-    rows = zip(labels, options, strict=True)
-    return sum(any(read(row[0], own) for read in READERS.values()) for row, own in rows) / len(labels)
+def are_options(names: Sequence[str], labels: Sequence[Sequence[str]], options: Sequence[Options]) -> bool:
+    """Return whether columns hold options. Those called a and b may be operands, and answer1 a right answer."""
+    if not (name := spelling(names[0])).startswith("ans") and len(name) > 1:
+        return True
+    are_numbers = all(re.fullmatch(r"[-\d.]+", each) for own in options for each in own.wordings.values())
+    ways = ["letter", *["text"] * (len(name) == 1), "index-from-0", "index-from-1"]
+    readers = [READERS[way] for way in (ways[:1] if are_numbers and len(names) < 4 else ways)]
+    rows = zip(labels, options, strict=False)
+    return 2 * sum(any(read(row[0], own) for read in readers) for row, own in rows) > len(options)
 
 
 def letters_of(
@@ -177,5 +196,6 @@ def letters_of(
         f"{places[row]}: the label {label[:60]!r} names none of the {len(options[row].wordings)} options. "
         f"The labels were read as {name}, which fits the most rows."
         if kind == "auto" and any(map(all, readings[name]))
-        else f"{places[row]}: the label {label[:60]!r} is not the letter, the text or the index of an option."
+        else f"{places[row]}: the label {label[:60]!r} is not the letter, the text or the index of an option. "
+        "If the file has no options, add --set choices_column=none."
     )

@@ -27,7 +27,7 @@ def graded(task, reply, item="0"):
     [
         {"tests": "assert double(2) == 4\nassert double(3) == 6"},
         {"test_list": ["assert double(2) == 4", "assert math.isclose(double(3), 6)"], "test_imports": ["import math"]},
-        {"tests": "['assert double(2) == 4', 'assert abs(double(3)) == 6']"},
+        {"tests": ["assert double(2) == 4", "abs(double(3)) == 6"]},
         {"test": "def check(candidate):\n    assert candidate(3) == 6", "entry_point": "double"},
         {"test": "from solution import double\n\ndef test_it():\n    assert double(3) == 6"},
         {"test": "class TestIt:\n    def test_it(self):\n        assert double(3) == 6"},
@@ -80,7 +80,8 @@ def test_scipy_and_sympy_can_be_imported():
 @pytest.mark.parametrize(
     ("row", "fault"),
     [
-        ({"tests": "double(3) == 6  # assert"}, "its tests pass even if the program does nothing."),
+        ({"tests": "assert double(3) or True"}, "its tests pass even if the program does nothing."),
+        ({"tests": "import pytest\nassert double(3) == 6"}, "its tests need the package pytest"),
         ({"tests": "assert double(3) =="}, "its tests are not valid Python."),
         ({"tests": "assert double(3) == 6", "solution": WRONG}, "its own solution scores 0. The tests failed: Asse"),
     ],

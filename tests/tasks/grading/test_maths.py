@@ -33,6 +33,9 @@ def solving(label):
         (r"5 \text{ km}", r"5 \text{ miles}"),
         (r"\text{listen}", "silent"),
         (r"2\pi", "2"),
+        ("2024-03-04", "2024-04-03"),
+        ("10:30", "1:3"),
+        ("H2O", "2HO"),
     ],
 )
 def test_different_answers(label, answer):

@@ -50,6 +50,7 @@ def grader_of(task):
     [
         "Each holds 6, so 3*6=<<3*6=18>>18 pears.\n#### 18",
         "Each holds 6. ####18\n",
+        "3*6=18\nAnswer: 18",
         "Three baskets of six make $3 \\cdot 6 = \\boxed{18}$.",
         "Each of the three baskets holds six pears, which makes eighteen.\nThe answer is 18.",
     ],
@@ -81,6 +82,12 @@ def test_a_worked_solution_gives_its_final_answer(cell):
         ({**dict(zip("ABCDEFGHIJ", [*METALS, *[""] * 6], strict=True)), "answer": "B"}, {}),
         ({**{f"Option {n}": text for n, text in enumerate(METALS, 1)}, "Correct Answer": "zinc"}, {}),
         ({"picks": METALS, "key": "B"}, {"choices_column": "Picks", "answer_column": "key"}),
+        ({"answers": METALS, "correct_index": 1}, {"label_is": "index-from-0"}),
+        ({"choices": METALS, "label": [0, 1, 0, 0]}, {}),
+        ({"choices": str([*METALS, None]), "answer": "B - zinc"}, {}),
+        ({"choices": str([{"key": k, "value": t} for k, t in zip("ABCD", METALS, strict=True)]), "answer": "B"}, {}),
+        ({**{f"option{n}": text for n, text in enumerate(METALS, 1)}, "answer": "Option 2"}, {}),
+        ({"question": {"stem": "Which is a metal?", "choices": [{"text": t} for t in METALS]}, "answerKey": "B"}, {}),
         ({"question": LISTED, "answer": "B"}, {}),
         ({"question": LISTED, "choices": METALS, "answer": "B"}, {}),
     ],
@@ -106,7 +113,7 @@ def test_other_rows_show_where_indices_start(labels, letters):
         (METALS, ["iron"], "line 1: the label 'iron' is not the letter, the text or the index of an option"),
         (["3", "0", "1"], [0, 1], "does not show how its labels name their options"),
         (["B", "A"], ["A"], "label_is=letter or --set label_is=text"),
-        (["felt"], ["A"], "line 1: there are fewer than two options in 'choices'"),
+        (["felt"], ["A"], "line 1: two or more options cannot be read from 'choices'"),
     ],
 )
 def test_labels_that_name_no_one_option_are_refused(choices, labels, message):
@@ -127,10 +134,38 @@ def test_a_right_answer_beside_wrong_ones_has_no_fixed_place():
     assert all(problem.options[task.labels[item]] == "zinc" for item, problem in task.problems.items())
 
 
-def test_columns_a_and_b_that_are_no_options_are_ignored():
-    task = loaded("question,a,b,answer\nWhat is 7 + 8?,7,8,15\n", "quiz.csv")
-    assert (task.problems["0"].question, grader_of(task)) == ("What is 7 + 8?", "number")
-    assert "Columns ignored: 'a', 'b'." in task.how_it_was_read
+@pytest.mark.parametrize(
+    "others",
+    [{"a": 7, "b": 3}, {"answer1": "one", "answer2": "i"}, {"options": ""}, {"context": ["x"]}, {"test": "assertions"}],
+)
+def test_columns_that_are_not_what_their_names_suggest_are_ignored(others):
+    task = loaded([{"question": "What is 7 mod 3?", "answer": "one" if "answer1" in others else 1} | others])
+    assert task.problems["0"].question == "What is 7 mod 3?"
+    assert f"Columns ignored: {', '.join(map(repr, others))}." in task.how_it_was_read
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("1,000, 2,000, 3,000", ["1,000", "2,000", "3,000"]),
+        ("A) Vitamin B. B) Vitamin C. C) Iron", ["Vitamin B.", "Vitamin C.", "Iron"]),
+        ("A. Lincoln|B. Obama|G. Bush", ["A. Lincoln", "B. Obama", "G. Bush"]),
+    ],
+)
+def test_options_in_one_cell_are_not_split_within(cell, options):
+    assert list(loaded([{"question": "q", "choices": cell, "answer": "B"}]).problems["0"].options.values()) == options
+
+
+def test_a_function_gets_a_files_options_and_advice_through_its_decorator():
+    def rows():
+        return [{"question": "Which is a metal?", "choices": METALS, "answer": 1}]
+
+    with pytest.raises(sb.BadInput, match=r"Say so with @sb.task\(label_is='index-from-0'\)"):
+        sb.task(rows)()
+    with pytest.raises(sb.BadInput, match="Did you mean 'grader'"):
+        sb.task(rows, gradr="text")
+    assert sb.task(rows, label_is="index-from-0")().labels == {"0": "B"}
+    assert sb.task(rows, score=lambda answer, label: 1)().problems["0"].question == LISTED
 
 
 @pytest.mark.parametrize("question", ["problem", "Prompt", "input"])
@@ -277,14 +312,25 @@ def test_a_workbooks_cells_are_read_as_they_are_shown(capsys):
         (7, "000"),
         (0.1 + 0.2, ""),
         (1000, "#,##0"),
+        (1 / 3, "# ?/?"),
         (True, ""),
         (1, ""),
         (datetime(2026, 3, 4), ""),
     ]
     rows = [("My quiz", ""), ("question", "answer", ""), *((f"q{n}", *cell) for n, cell in enumerate(cells))]
     labels = opened(workbook(quiz=rows)).labels
-    assert list(labels.values()) == ["25%", "007", "0.3", "1000", "True", "1", "2026-03-04"]
-    assert "the column 'answer' has a date in row 9. If a fraction" in capsys.readouterr().err
+    assert list(labels.values()) == ["25%", "007", "0.3", "1000", "1/3", "True", "1", "2026-03-04"]
+    assert "the column 'answer' has a date in row 10. If a fraction" in capsys.readouterr().err
+
+
+def test_a_passage_that_is_merged_beside_its_questions_goes_before_each():
+    book = openpyxl.Workbook()
+    for row in (["Reading test"], ["passage", "question", "answer"], ["Ann has 3.", "Who?", "Ann"], [None, "What?", 3]):
+        book.active.append(row)
+    for cells in ("A1:C1", "A3:A4"):
+        book.active.merge_cells(cells)
+    book.save("quiz.xlsx")
+    assert opened("quiz.xlsx").problems["1"].question == "Ann has 3.\n\nWhat?"
 
 
 def test_one_of_several_sheets_must_be_named():

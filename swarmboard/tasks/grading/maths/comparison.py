@@ -8,6 +8,8 @@ from swarmboard.tasks.grading.maths.verifier import verified
 from swarmboard.tasks.grading.numbers import MAGNITUDES
 
 MAGNITUDE = re.compile(rf"(?:\\text\{{)? ?({'|'.join(MAGNITUDES)})\b[a-z ]*\}}?$")
+NO_FORMULA = re.compile(r"\d+([-/.])\d+\1\d+|\d+:\d\d(?::\d\d)?|\d+-\d+|[A-Z][A-Za-z]*\d\w*")
+"""Matches a date, a time, a score or a code, whose value as a formula means nothing."""
 WORDS = re.compile(r"[^\W\d]{3,}(?:[ '-][^\W\d]+)*")
 """Matches an answer in words, which `math-verify` would read as a product of variables, and so equal to any anagram."""
 
@@ -21,7 +23,12 @@ async def equivalent(answer: str, label: str, question: str = "") -> bool | None
     if not re.search(r"[\\^{]", short_answer + short_label) and agree(short_answer, short_label, question):
         return True
     units = {number_and_unit(canonical(re.sub(r"\\text\{ ?", r" \\text{", each)))[1] for each in (answer, gold)}
-    if WORDS.fullmatch(short_label) or WORDS.fullmatch(short_answer) or plainly_differ(answer, gold):
+    if (
+        NO_FORMULA.fullmatch(gold)
+        or WORDS.fullmatch(short_label)
+        or WORDS.fullmatch(short_answer)
+        or plainly_differ(answer, gold)
+    ):
         return False
     if len({unit[:1] for unit in units} - {""}) > 1:  # the library drops units, and would take 5 km for 5 miles
         return False
