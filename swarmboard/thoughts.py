@@ -23,23 +23,23 @@ VERDICT_VALUES = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}
 """The value of each verdict that a model can give on a state, as in the code of Tree of Thoughts."""
 NEUTRAL = VERDICT_VALUES["likely"]
 """The value of a state that has not been judged."""
-MARKUP = re.compile(r"\\(?:boxed|text\w*|mathbf|mathrm)|\\[()\[\]]|[*_`#$\"{}\[\]\u201c\u201d]|[^\x00-\u2014]")
-WORD = r"((?:very |highly )?(?:not |un)?(?:sure|likely|impossible))"
+MARKUP = re.compile(r"\\(?:boxed|text\w*|mathbf|mathrm)|\\[()\[\]]|(?<!\*)\*(?!\*)|[_`#$\"{}\[\]]|[^\x00-\u2014]")
+WORD = r"(?:very |highly )?(not )?(sure|likely|impossible)"
 SIGNS = (
-    re.compile(rf"\b(?:verdict|answer|conclusion|assessment|judge?ment|rating)(?: is:?|:)\s*{WORD}\b"),
-    re.compile(rf"(?:^|[.:!?\n\u2014] *){WORD} *(?:[.\n]|!?$)"),
-    re.compile(rf"^{WORD} *[-,:;!(\u2013\u2014]"),
+    re.compile(rf"\b(?:verdict|answer|conclusion|assessment|judge?ment|rating)\**(?: is:?|:)[\s*]*{WORD}\b"),
+    re.compile(rf"(?:^|[.:!?\n\u2014]) *\**{WORD}\** *(?:[.\n]|!?$)"),
+    re.compile(rf"\*\*{WORD}\*\*"),
+    re.compile(rf"^{WORD}(?: *[-,:;!(\u2013\u2014]| correct| to )"),
     re.compile(rf"\b{WORD}\b"),
 )
-"""The ways to give a verdict, the plainest first: under a label, as a sentence, as the opening word, or anywhere."""
-NO_VERDICT = re.compile(
-    r"sure(?:, |/)likely(?:,? or |, |/)impossible|\b(?:make|makes|made|making|be) sure"
-    r"|^sure(?: thing)?[,.!](?=\s+(?:let|here|i can|i'll|i will|i'd|happy)\b|\s.*\b(?:likely|impossible|unlikely)\b)",
-    re.DOTALL,
-)
-"""Matches what only looks like a verdict: the three choices echoed, and "sure" as politeness or a figure of speech."""
-MEANINGS = {"unlikely": "impossible", "not likely": "impossible", "sure": "sure", "impossible": "impossible"}
-"""What each wording counts as. Any other, such as "not sure", is the neutral "likely"."""
+"""The ways to give a verdict, the plainest first: under a label, as a sentence, in bold, first, or anywhere."""
+SYNONYMS = {
+    r"sure(?:, |/)likely(?:,? or |, |/)impossible|\b(?:make|makes|made|making|be) sure|, i'm sure|rather than \w+": "",
+    r"(?:\bnot|n't) (?:[\w%]+ ){0,2}?(?=(?:sure|likely|possible|impossible)\b)": " not ",
+    r"not (?:possible|likely)|unlikely|improbable|no way (?:to|of)|cannot be (?:reached|made)": "impossible",
+    r"(?s)^sure(?: thing)?[,.!](?=\s+(?:let|here|i can|i'll|happy)\b|\s.*\b(?:it's|it is|there's) impossible)": "",
+}
+"""Other wordings of a verdict, and what only looks like one: the choices echoed, or "sure" as mere politeness."""
 
 
 async def propose(problem: Problem, model: Model, state: State, count: int, hint: str = "") -> list[State]:
@@ -163,8 +163,8 @@ async def judge(problem: Problem, model: Model, state: State) -> dict[str, str]:
 def read_verdict(reply: str) -> str:
     """Read "sure", "likely" or "impossible" from a reply.
 
-    A verdict after a label such as "Verdict:" counts first, then one that is a sentence by itself, then one that opens
-    the reply, and then any other. Among equals, the last counts. "Unlikely" is read as "impossible". If there is no
+    A verdict after a label such as "Verdict:" counts first, then one that is a sentence by itself, then one in bold or
+    at the start, and then any other. Among equals, the last counts. "Unlikely" is read as "impossible". If there is no
     verdict, or only one such as "not sure", the result is the neutral "likely".
 
     Args:
@@ -174,10 +174,11 @@ def read_verdict(reply: str) -> str:
         >>> read_verdict("It looked likely at first, but no word fits. Impossible.")
         'impossible'
     """
-    text = " ".join(filter(None, MARKUP.sub("", reply.lower().replace("\u2019", "'")).split(" "))).strip()
-    text = NO_VERDICT.sub("", text.replace("not possible", "impossible")).strip()
-    wording = next((found[-1] for sign in SIGNS if (found := sign.findall(text))), "likely")
-    return MEANINGS.get(wording.removeprefix("very ").removeprefix("highly "), "likely")
+    text = MARKUP.sub("", reply.lower().replace("\u2019", "'"))
+    for wording, meaning in SYNONYMS.items():
+        text = re.sub(" +", " ", re.sub(wording, meaning, text.strip()))
+    negated, verdict = next((found[-1] for sign in SIGNS if (found := sign.findall(text.strip()))), ("", "likely"))
+    return "likely" if negated else str(verdict)
 
 
 def value_of(verdicts: dict[str, str]) -> float:

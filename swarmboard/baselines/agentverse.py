@@ -19,16 +19,19 @@ REVISE = "Weigh these objections, and write the solution anew."
 EVALUATE = """Judge the team's attempt. If it is right, end with the word ACCEPT. If not, advise the next team briefly \
 and end with the word REJECT."""
 LISTS = (
-    re.compile(
-        r"^ ?(?:#+ )?[^\w\s]{0,3} ?(?:expert )?#?\d{1,2}(?:[.):]|\** [-|\u2013\u2014])\**\s*(\S.*)", re.I | re.M
-    ),
+    re.compile(r"^ ?(?:#+ )?[^\w\s]{0,3} ?(?:expert )?#?\d{1,2}(?:[.):]|\** [-|\u2013\u2014])\** *(\S.*)", re.I | re.M),
+    re.compile(r"^[#* ]*expert \d{1,2}[:* ]*\n+(\S.*)", re.IGNORECASE | re.MULTILINE),
+    re.compile(r"^(\*\*[^*\n]+\*\*.*\w.*)", re.MULTILINE),
     re.compile(r"^\s{0,9}\d{1,2}[.)] (\S.*)", re.MULTILINE),
     re.compile(r"^ ?[-*\u2022] (\S.*)", re.MULTILINE),
     re.compile(r"^\s{0,9}[-*\u2022] (\S.*)", re.MULTILINE),
 )
 """The ways to list experts: numbered, also in headings or a table, or with bullets. Indented lines may be details."""
-VERDICT = r"((?i:not|no \w+ to|n['\u2019]t) (?:\w+ ){0,2})?\b(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)?\b"
-ALONE = re.compile(r"(?:^|[.:!] )()(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)? *(?:$|[-.!:\u2013\u2014])", re.MULTILINE)
+WORD = r"(AGREE|ACCEPT|DISAGREE|REJECT)(?:E?D)?\b"
+ALONE = re.compile(rf"(?:^|[.:!?] )(?:I )?{WORD} *(?:$|[-.!:\u2013\u2014])", re.MULTILINE | re.IGNORECASE)
+NEGATION = r"((?i:not|no \w+ to|nothing to|n['\u2019]t) (?:\w+ ){0,3})?\b"
+RESERVATION = re.compile(r"\b(?:but|if|partially|partly|wrong|incorrect|error|only)\b", re.IGNORECASE)
+IS_RIGHT = re.compile(r"(?:^|[.!?] )The (?:attempt|solution|answer) is (?:correct|right)\.?\s*$")
 
 
 def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb.Effort:
@@ -106,12 +109,16 @@ def read_experts(reply: str, count: int) -> list[str]:
 def approves(reply: str) -> bool:
     """Say whether a review or an evaluation approves of the attempt.
 
-    The last verdict that stands alone decides, or else the last in capitals, or else the last in any case. A reply
-    without a verdict does not approve.
+    The last verdict that stands alone decides, or else the last in capitals. One in running text approves only if the
+    reply has no reservation. A reply without a verdict does not approve, unless it ends by calling the attempt right.
     """
     text = re.sub(r"\\(?:boxed|text\w*)|[*_`#${}]", "", reply)
-    text = re.sub(r"(?:attempt|solution) is (?:correct|right)\b", "agree", text)
-    text = re.sub(r"(?:attempt|solution) is (?:incorrect|wrong)", "reject", text)
-    found = ALONE.findall(text) or re.findall(VERDICT, text) or re.findall(VERDICT, text, re.IGNORECASE)
-    negation, verdict = found[-1] if found else ("", "")
-    return verdict.lower() in (("disagree", "reject") if negation else ("agree", "accept"))
+    if found := [("", word) for word in ALONE.findall(text)] or re.findall(rf"{NEGATION}{WORD}(?! if)", text):
+        return _is_positive(*found[-1])
+    if found := re.findall(NEGATION + WORD, text, re.IGNORECASE):
+        return all(_is_positive(*each) for each in found) and not RESERVATION.search(text)
+    return bool(IS_RIGHT.search(text))
+
+
+def _is_positive(negation: str, verdict: str) -> bool:
+    return (verdict.lower() in ("agree", "accept")) != bool(negation)

@@ -19,11 +19,13 @@ RATE = 'Do not solve it yourself. How likely is this attempt to be right? Reply 
 MERGE = "Combine these attempts into one solution: keep what they get right, and mend what they get wrong."
 REFINE = "Look for mistakes in this attempt, and write a better solution."
 MARKUP = re.compile(
-    r"\\(?:boxed|text\w*|mathbf)|\\[()\[\]]|[*_`#$\"{}|]|\((?:out of |0 ?(?:-|to|\u2013) ?)10\)|\b0 to 10\b"
+    r"\\(?:boxed|text\w*|mathbf)|\\[()\[\]]|[*_`#$\"{}|\[\]~]"
+    r"|\((?:out of |0 ?(?:-|to|\u2013) ?)10\)|out of 10(?=:)|\b0 to 10\b"
 )
 NUMBER = r"(\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(100?)\b)?"
 RATINGS = (
-    re.compile(rf"(?:score|rating)\s*+[:=]\s*+{NUMBER}", re.IGNORECASE),
+    re.compile(rf"(?:^[^\w\n]*+|overall |final )(?:score|rating)\s*+(?:[:=>\uff1a]|- )\s*+{NUMBER}", re.I | re.M),
+    re.compile(rf"(?:score|rating|answer is)\s*+[:=]?\s*+{NUMBER}", re.IGNORECASE),
     re.compile(rf"\A\s*+{NUMBER}(?:\.? *(?:\n|$)| [-\u2013\u2014] [a-z])", re.IGNORECASE),
     re.compile(rf"(?:(?:score|rating)(?: is| of)?|(?:rate|give) (?:it|this)(?: attempt)?(?: an?)?)\s++{NUMBER}", re.I),
     re.compile(r"(?<![\d.])(?<![-+/] )(\d+(?:\.\d+)?) ?(?:/|out of) ?(10)\b(?! [a-z]{4}| [-+=])", re.IGNORECASE),
@@ -106,6 +108,6 @@ def keep_best(thoughts: Sequence[Thought], count: int) -> list[Thought]:
 
 def read_rating(reply: str) -> float | None:
     """Read a rating from 0 to 10 from a reply, or return None if it has none. Of equally plain ones, take the last."""
-    text = MARKUP.sub("", re.sub(r"\\frac\{(\d+)\}\{10\}", r"\1/10", reply))
+    text = MARKUP.sub("", re.sub(r"\\d?frac\{(\d+)\}\{10\}", r"\1/10", reply).replace("%", "/100"))
     ratings = (float(number) * 10 / int(scale or 10) for way in RATINGS for number, scale in way.findall(text)[::-1])
     return next((rating for rating in ratings if rating <= 10), None)

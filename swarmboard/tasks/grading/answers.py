@@ -39,21 +39,37 @@ STATEMENT = re.compile(
 OTHER_FORMATS = re.compile(
     r"<(?:final[_ -]?)?answer>\s*+(?P<tagged>[^<]*+(?:<(?!/?(?:final[_ -]?)?answer>)[^<]*+)*+)(?:</[\w -]+>)?"
     r"|<\|begin_of_box\|>(?P<box>[^<]*+)<\|end_of_box\|>"
-    r"|\"(?:final[_ ]?)?answer\"\s*+:\s*+(?:\"(?P<text>(?:[^\"\\\n]|\\.)*+)\"|(?P<value>[-\w.]++))"
+    r"|\"(?:(?:final[_ ]?)?answer|choice)\"\s*+:\s*+(?:\"(?P<text>(?:[^\"\\\n]|\\.)*+)\"|(?P<value>[-\w.]++))"
     r"|(?<!#)#### ?(?P<number>-?\$?\d[\d,./]*+) *+$",
     re.IGNORECASE | re.MULTILINE,
 )
-# Phrases that contain a marker but state no answer, such as "to find the answer:" and "a wrong answer is".
+# Phrases that contain a marker but state no answer: they announce work, suppose an answer, or name a wrong one.
 LEAD_IN = re.compile(
-    r"\b(?:(?:verify|check|confirm|find|determine|get|calculate|examine) (?:the|our|my|this) (?:final |correct )?"
-    r"answer\W*|(?:wrong|incorrect|each|each possible) answer.*)$",
+    r"\b(?:(?:(?:verify|check|confirm)(?:ing)?|find|determine|get|calculate|examine|choose|identify|select|compute"
+    r"|arrive at|explain|explanation of|why this is) (?:the|our|my|this) (?:final |correct |best |right )?"
+    r"(?:answer|option|choice)\W*"
+    r"|(?:wrong|incorrect|each|each possible|partial|tentative|first|provided) answer.*"
+    r"|(?:if|whether|suppose|assum\w+|doubt|thought|(?:\w+n't|not|to) think)(?: that)? "
+    r"the (?:correct )?answer (?:is|would be)\W*"
+    r"|if [^.\n]*, the answer would be\W*)$",
     re.IGNORECASE,
 )
+WORKING = re.compile(r"[\s*_#]*+(?:let(?: us|'s| me) |step \d|1[.)] \D|to (?:find|solve|answer|determine) )", re.I)
+"""Matches how working begins, which some models write after "Answer:"."""
 BRIEF_WORDS = 5
-DESCRIPTION = re.compile(r"(?:an?|one of|not|at (?:least|most)|between|\w+ than|in|among|even|odd|positive|negative)\b")
+DESCRIPTION = re.compile(
+    r"(?:an?|some\w+|one of|not|at (?:least|most)|between|\w+ than|in|among|even|odd|positive|negative|reasonable"
+    r"|\d+ times)\b"
+)
 """Matches the start of a description of the answer, as in "the answer must be less than 10"."""
+AFTERTHOUGHT = re.compile(
+    r"[\W_]*(?:let me know|(?:i )?hope (?:this|that)|feel free|(?:if|would) you (?:have|need|want|would|like)"
+    r"|(?:note|check|verification|confidence|explanation)\**:.*\w|this assumes)|\(\d.* .* .*\)$",
+    re.IGNORECASE,
+)
+"""Matches a closing line that follows the answer, such as a note or an offer of more help."""
 ADVERBS = re.compile(r"^(?:(?:therefore|thus|then|hence|most|likely|probably|clearly|actually|simply),? )+", re.I)
-LATEX_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|mathbf|mathrm)\{([^{}]*)\}")
+LATEX_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|mathbf|mathrm|underline)\{([^{}]*)\}")
 MARKUP = re.compile(r"\*\*|[$`]|\\[()\[\]]|\\(?=[{}])|\{,\}")
 
 
@@ -101,7 +117,7 @@ class QuestionProblem(Problem):
         Args:
             reply: The text of the step.
         """
-        return states_finally(reply) or not any(statement_markers(reply))
+        return states_finally(reply) or not STATEMENT.search(reply)
 
     @property
     def _request(self) -> str:
@@ -130,19 +146,40 @@ def statement_markers(reply: str) -> Iterator[re.Match[str]]:
     Answers in `OTHER_FORMATS` are first put after "Answer:", so read on in a match's own `string`.
     """
     reply = OTHER_FORMATS.sub(_restated, reply)
-    for match in reversed(deque(STATEMENT.finditer(reply), MOST_STATEMENTS)):
-        if not LEAD_IN.search(reply[max(match.start() - 40, 0) : match.end()]):
-            yield match
+    matches = [each for each in deque(STATEMENT.finditer(reply), MOST_STATEMENTS) if not _only_leads_in(each)]
+    firm = next((each.start() for each in matches if _is_firm(each)), len(reply))
+    # After "Answer:" or a box, a remark such as "the answer is the product of two primes" states no other answer.
+    return (each for each in reversed(matches) if each.start() <= firm or _is_firm(each) or _is_brief(each))
 
 
 def states_finally(step: str) -> bool:
     """Return whether a step of reasoning states its answer, and does not merely say what the answer must be like."""
-    for match in statement_markers(step):
-        rest = match.string[match.end() : match.end() + LONGEST_ANSWER].strip()
-        is_brief = len(rest.split()) <= BRIEF_WORDS and not DESCRIPTION.match(rest)
-        if is_brief or not match[0].rstrip("*_ ")[-1].isalpha():
-            return True
-    return False
+    return any(_is_firm(match) or _is_brief(match) for match in statement_markers(step))
+
+
+def _only_leads_in(marker: re.Match[str]) -> bool:
+    after = marker.string[marker.end() : marker.end() + LONGEST_ANSWER]
+    is_working = WORKING.match(after) and "\n" in after.strip()
+    return bool(is_working or LEAD_IN.search(marker.string[max(marker.start() - 80, 0) : marker.end()]))
+
+
+def _is_firm(marker: re.Match[str]) -> bool:
+    return bool(re.search(r"[:=>{\uff1a\u2014\u2192-]$", marker[0])) or marker.string.startswith("\n", marker.end())
+
+
+def _is_brief(marker: re.Match[str]) -> bool:
+    after = marker.string[marker.end() : marker.end() + LONGEST_ANSWER].strip("*_ \n")
+    clause = re.split(r"[,.;] |\n| in total", after, maxsplit=1)[0]
+    is_option = re.match(r"\(?[A-Z][).]", clause)
+    return bool(is_option) or (len(clause.split()) <= BRIEF_WORDS and not DESCRIPTION.match(clause))
+
+
+def without_afterthoughts(lines: list[str]) -> list[str]:
+    """Drop the lines at the end of a reply that only add a note or an offer of help to what is above them."""
+    end = len(lines)
+    while end > max(len(lines) - 3, 1) and AFTERTHOUGHT.match(lines[end - 1][:LONGEST_ANSWER]):
+        end -= 1
+    return lines[:end]
 
 
 def _restated(match: re.Match[str]) -> str:

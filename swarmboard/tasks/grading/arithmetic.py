@@ -17,8 +17,8 @@ OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] = 
 FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
 SPELLINGS = {
     r"\\left|\\right|\\[,;! ]": "",
-    r"\\times|\\cdot|\\\*|[\u00d7\u00b7\u22c5\u2217]|(?<=[\d)]) ?[xX] ?(?=[\d(])": "*",
-    r"\\div|\u00f7": "/",
+    r"\\times|\\cdot|\\\*|[\u2715\u00d7\u00b7\u22c5\u2217]|(?<=[\d)]) ?[xX] ?(?=[\d(])": "*",
+    r"\\div|\u00f7|divided by": "/",
     r"[\u2212\u2013\u2014]": "-",
     r"[\[{]": "(",
     r"[\]}]": ")",

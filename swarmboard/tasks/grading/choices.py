@@ -14,6 +14,7 @@ from swarmboard.tasks.grading.answers import (
     normalise,
     statements,
     states_finally,
+    without_afterthoughts,
     without_markup,
 )
 from swarmboard.tasks.grading.wording import DOUBT, IS, UNSPACED_IS, sentences
@@ -21,19 +22,19 @@ from swarmboard.tasks.grading.wording import DOUBT, IS, UNSPACED_IS, sentences
 KEY = "[A-Z]{1,3}"
 """An option's letter. After Z they go on as a spreadsheet's columns do, with AA and AB."""
 LETTER = re.compile(
-    r"(?:#+ |[->\u2022] |[^\w\s(\[<\"'\\.-]+ ?)?(?:(?:option|choice|letter|answer):? |\u9009\u9879)?[\"']?"
+    r"(?:#+ |[->\u2022] |[^\w\s(\[<\"'\\.-]+ ?)?"
+    r"(?:(?:la |a |die )?(?:opci[oó]n |letra )|la |(?:option|choice|letter|answer):? "
+    r"|\u9009\u9879)?[\"']?"
     rf"(?:[(\[<](?P<bracketed>{KEY})[)\]>]|(?P<closed>{KEY})(?=[).:,!\"'](?:\W|$)|$)"
-    rf"|(?-i:(?P<bare>{KEY}))(?= |\(|[^\x00-\u024f]))",
+    rf"|(?-i:(?P<bare>{KEY}))(?=[ (;]|[^\x00-\u024f]))",
     re.IGNORECASE,
 )
 # Text after a bare capital that shows it to be an option's letter, and not a word as in "A temple".
-AFTER_LETTER = re.compile(
-    r" [^\w=]|\(|[^\x00-\u024f]| (?:because|since|as|which|given|is (?:the )?(?:correct|right|best))\b"
-)
+AFTER_LETTER = re.compile(r" [^\w=]|[(;]|[^\x00-\u024f]| (?:because|since|as|which|given|is|does)(?:n't)?\b")
 # Text after a letter that names a second option, as in "(A), (B)", "A or B" and "(A) this and (B) that".
 HEDGE = re.compile(
-    rf"(?:,? ?(?:or|and|oder|ou|o|\u6216|/|,) ?\(?|[^.,;]{{0,60}} (?:or|and) \((?=.\)(?! is| are)))({KEY})"
-    r"(?:\)(?! is| are)|[.,]|$)"
+    rf"(?:,? ?\(?(?:or|and|oder|ou|o|[&/,\u6216\u548c]) ?(?:maybe |perhaps )?\(?|[^.,;]{{0,60}} (?:or|and) \((?=.\)))"
+    rf"({KEY})(?:\)(?! is| are(?! both))|[.,]|$)"
 )
 DISMISSED = (
     r"\)?,? (?:(?:is|was|seems|looks|would be|must be) (?:\w+ly |also )?(?:incorrect|wrong|tempting|ruled out|out\b)"
@@ -47,17 +48,21 @@ MENTION = re.compile(
 )
 # A letter that completes a clause, as in "the false statement is C." and "I would go with (C)".
 NAMED = re.compile(
-    rf"(?:\b(?i:{IS}|choose|pick|select|go with|it's)\b:? |(?:{UNSPACED_IS}):? ?|\w ?: )(?:option |choice )?\"?"
+    rf"(?:\b(?i:{IS}|choose|pick|select|go with|it's|corresponds to|therefore|so|but)\b[:,]? "
+    rf"|(?:{UNSPACED_IS}):? ?|\w ?: )(?:option |choice )?\"?"
     rf"(?:\(({KEY})\)|({KEY})(?=[.),:!\"](?!\w)| ?\(|$|[^\x00-\u024f]))"
 )
 ENDORSED = re.compile(
     rf"(?:\(|[Oo]ption |[Cc]hoice |^|[,;.] |\b(?:so|but|thus|only) )({KEY})\)? is (?:the )?"
-    r"(?:correct|right|best|answer|most \w+ (?:option|choice|answer))\b",
+    r"(?:correct|right|best|answer|most \w+ (?:option|choice|answer))\b"
+    rf"|^\W*({KEY})[).].*(?:\u2705|[:-] [Cc]orrect\.?)$",
     re.MULTILINE,
 )
 REJECTED = re.compile(rf"\bnot \(({KEY})\)|\b({KEY})(?:\)? is not\b|{DISMISSED})")
 ALONE = re.compile(rf"^(?:#+ )?(?i:option |choice )?[(\[]?({KEY})[)\]]?[.!]?$|\. \(({KEY})\)\.?$")
 CONCLUSION = re.compile(r"\b(?:therefore|so|thus|hence|conclusion|choose|would be|closest|in short|overall)\b", re.I)
+DISOWNED = re.compile(r"distractor|wrong choice|(?:n't|not) think")
+CORRECTION = re.compile(r"\b(?:wrong|wait|actually|but|not|rather|instead)\b|n't\b|^[^.]*, so ", re.IGNORECASE)
 NO_CHOICE = re.compile(r"\bcan(?:no|')t (?:provide|answer|select|determine)|\bno correct|\bnot (?:among|one of|in) the")
 
 
@@ -97,8 +102,9 @@ def choice(reply: str, options: Mapping[str, str]) -> str | None:
     The last statement of an answer that names an option decides. Without one, the first of the `_signs` that points at
     exactly one option does.
     """
-    for statement, *_ in statements(reply):
-        if named := _stated(statement, options):
+    for statement, *others in statements(reply):
+        begins_review = _named(statement, options) == ["A"] and others and _named(others[0], options) == ["B"]
+        if not begins_review and (named := _stated(statement, options)):
             return named[0] if len(named) == 1 else None
     signs = (letters & options.keys() for letters in _signs(reply, options))
     return next((letters.pop() for letters in signs if len(letters) == 1), None)
@@ -106,7 +112,7 @@ def choice(reply: str, options: Mapping[str, str]) -> str | None:
 
 def _signs(reply: str, options: Mapping[str, str]) -> Iterator[set[str]]:
     """Yield the options that a reply seems to choose without stating an answer, by the surest sign first."""
-    lines = lines_of(reply) or [""]
+    lines = without_afterthoughts(lines_of(reply)) or [""]
     opened = [_named(line, options) for line in lines]
     openings, rejected = {letter for named in opened for letter in named}, _letters(REJECTED, reply)
     finished, closing = not is_cut_off(reply), sentences(lines[-1])
@@ -123,16 +129,22 @@ def _signs(reply: str, options: Mapping[str, str]) -> Iterator[set[str]]:
     yield _letters(ENDORSED, "\n".join(lines))
     if opened[0] or (opened[-1] and finished):
         yield unless_rejected(openings)
+    # The answer may come first, and be followed by why the other options are wrong.
+    first = set(opened[0]) or _concluded(sentences(lines[0])[0], options)
+    others = [letter for named in opened[1:] for letter in named]
+    is_review = opened[0] == ["A"] and others[:1] == ["B"] and len(lines[0]) > len(options.get("A", "")) + len("(A) .")
+    if others and first.isdisjoint(others) and not is_review and (first != {"A"} or not opened[1]):
+        yield unless_rejected(first, lines[0])
     if not finished:
         return
     if opened[-1] and opened[-1] in opened[:-1]:  # it has reviewed the options, and now repeats one
         yield unless_rejected(set(opened[-1]), lines[-1])
-    if not opened[-1]:
+    if not opened[-1] and not DISOWNED.search(closing[-1]):
         yield unless_rejected(_concluded(closing[-1], options), closing[-1])
         yield unless_rejected(_concluded(" ".join(closing[-2:]), options, after=CONCLUSION))
-    if len(lines) == 1:
+    if len(lines) == 1 and not DISOWNED.search(lines[0]):
         yield unless_rejected(_concluded(" ".join(closing[:2]), options))
-    if not NO_CHOICE.search(closing[-1]):
+    if not NO_CHOICE.search(closing[-1]) and not DISOWNED.search(closing[-1]):
         yield unless_rejected(_letters(MENTION, reply))
     concludes = CONCLUSION.match(closing[-1]) and closing[-1].endswith(".")
     if not openings and (concludes or len(lines) == len(closing) == 1):
@@ -153,8 +165,12 @@ def _concluded(sentence: str, options: Mapping[str, str], after: re.Pattern[str]
 def _stated(text: str, options: Mapping[str, str]) -> list[str]:
     """Return the option that the text after a marker such as "Answer:" names. A hedge gives two."""
     named, match = _named(text, options), LETTER.match(text)
-    if match and re.match(DISMISSED, text[match.end() :]) and not (named and _spells_out(text, named[0], options)):
-        return sorted((_concluded(rest := text[match.end() :], options) | _letters(ENDORSED, rest)) & options.keys())
+    rest = text[match.end() :] if match else text
+    if len(named) < 2 and not (named and _spells_out(text, named[0], options)):
+        is_dismissed = match and re.match(DISMISSED, rest)
+        instead = (_letters(NAMED, rest) | _letters(ENDORSED, rest)) & options.keys() - set(named)
+        if is_dismissed or (instead and CORRECTION.search(rest)):
+            return sorted(instead - _letters(REJECTED, rest)) or ([] if is_dismissed else named)
     if named or DOUBT.search(text.lower()) or _letters(REJECTED, text):
         return named
     found = _concluded(sentence := sentences(text)[0], options) & options.keys() or _quoted(sentence, options)

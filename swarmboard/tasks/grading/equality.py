@@ -48,7 +48,7 @@ OPTION = re.compile(
 # A line such as "Capital: Lima", in any language.
 LABELLED = re.compile(r"((?:[^\W\d]+ ){0,2}[^\W\d]+):(.+)")
 # An answer in a whole sentence, as in "the capital of peru is lima". It counts if its subject restates the question.
-SENTENCE = re.compile(r"(.{1,300})\b(?:is|are|was|were|has|have|equals)\b ?(.+)")
+SENTENCE = re.compile(r"(.{1,300})\b(?:(?<=it')s|is|are|was|were|has|have|equals)\b ?(.+)")
 SMALL_WORDS = {
     "the",
     "a",
@@ -65,10 +65,12 @@ SMALL_WORDS = {
     "hence",
     "called",
 }
-SMALL_WORDS |= {*IS.split("|"), *UNSPACED_IS.split("|"), *"\u6240\u4ee5\u56e0\u6b64\u3067\u3059"}
+SMALL_WORDS |= {"s", *IS.split("|"), *UNSPACED_IS.split("|"), *"\u6240\u4ee5\u56e0\u6b64\u3067\u3059"}
 """Words that a sentence may add to those of the question without saying anything more."""
 BEFORE_WORD = re.compile(r"(?:^|[ \"\u3040-\u9fff]|(?<!\d)[,:])$")
 AFTER_WORD = re.compile(r"$|[ \"\u3040-\u9fff]|[,.](?!\d)")
+REMARK = re.compile(r"(?<=[^\W\d]{2})(?:,(?:which|not|it is|it does)\b.*|\((?!or\b)[^()\d]+ [^()\d]+\))$")
+"""Matches a remark after an answer, as in "lima,which is on the coast" and "yes,it is"."""
 DIGITS = re.compile(r"-?[\d.]+")
 DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
@@ -121,7 +123,8 @@ def agree(answer: str, label: str, question: str = "") -> bool:
     letter with its wording, a number with a decimal comma, a sentence that adds only the label to words of `question`,
     or any sentence that gives the number which the label is.
     """
-    if answer == label or _completes(answer, label, question):
+    main = REMARK.sub("", answer)
+    if label in (answer, main) or _completes(main, label, question):
         return True
     readings = {answer, canonical(WORKING.sub("", answer))}
     if (sentence := SENTENCE.fullmatch(answer)) and {*words(sentence[1])} <= {*words(question), *SMALL_WORDS}:
@@ -132,7 +135,7 @@ def agree(answer: str, label: str, question: str = "") -> bool:
         readings.add(canonical(answer.replace(",", ".")))
     if (labelled := LABELLED.fullmatch(answer)) and not DOUBT.search(labelled[1]):
         readings.add(canonical(labelled[2]))
-    if DIGITS.fullmatch(label) and len(words(answer)) > 2 and (number := number_in(answer, question, whole=False)):
+    if DIGITS.fullmatch(label) and (number := number_in(answer, question, whole=False)):
         readings.add(number)
     return any(label in (each, _bare(each)) or each == _bare(label) for each in readings)
 

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from swarmboard.tasks.grading.answers import ADVERBS, QuestionProblem, is_cut_off, statement_markers, states_finally
+from swarmboard.tasks.grading.answers import (
+    ADVERBS,
+    WORKING,
+    QuestionProblem,
+    is_cut_off,
+    statement_markers,
+    states_finally,
+    without_afterthoughts,
+)
 from swarmboard.tasks.grading.equality import canonical, number_and_unit, restates, without_formatting
 from swarmboard.tasks.grading.numbers import BOLD, NUMBER, number_in, plain
 from swarmboard.tasks.grading.wording import DOUBT, sentences
@@ -29,11 +37,9 @@ BOX = re.compile("(" + r"(?:[^{}\\]++|\\.|\{" * 10 + r"[^{}]*+" + r"\})*+" * 10 
 # Text after a marker that is not an answer: a remark such as "this answer is correct", or an echo of the prompt.
 REMARK = re.compile(r"[*_ ]*+(?:correct|based|consistent|derived|obtained|found|not|as follows)\b", re.IGNORECASE)
 ECHO = '" followed by'
-WORKING = re.compile(
-    r"[*_ ]*+(?:let(?: us|'s| me)|first|step|to (?:find|solve|answer|determine)|we|i)\b", re.IGNORECASE
-)
-"""Matches how working begins, which a model may write after "Answer:" before the output limit stops it."""
-SIGN_OFF = re.compile(r"\W*(?:let me know|(?:i )?hope (?:this|that)|feel free|if you (?:have|need|want|would))", re.I)
+GIVES_UP = re.compile(r"(?=\D*+$).*\b(?:cannot|not possible|impossible)\b.*", re.IGNORECASE)
+"""Matches a closing sentence without a number which says that there is no answer."""
+CONCLUDES = re.compile(r"(?:so|therefore|thus|hence)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -150,6 +156,8 @@ def stated_lines(reply: str, *, blocks: bool = False) -> Iterator[str]:
         start, in_prose = match.start() + len(opening), opening[-1].isalpha()
         if text.startswith(ECHO, start) or (in_prose and REMARK.match(text, start)):
             continue
+        if blocks and (lead_in := NEXT_LINE.match(text, start)) and lead_in[1].rstrip("* ").endswith(":"):
+            start = lead_in.end()
         block = NEXT_BLOCK.match(text, start) if blocks and not match["boxed"] else None
         if (found := block or (BOX if match["boxed"] else NEXT_LINE).match(text, start)) and found[1].strip():
             unfinished = found.end() == len(text) and found.re is NEXT_LINE and not _is_complete(found[1])
@@ -169,29 +177,41 @@ def unstated(reply: str, question: str = "") -> str | None:
         return None
     if is_cut_off(reply):
         return last if len(lines) == 1 and len(last.split()) <= CUT_OFF_WORDS and not WORKING.match(last) else None
-    if len(last.split()) <= SHORT_LINE_WORDS or len(last) > LONGEST_LINE:
-        return last if len(last) <= LONGEST_LINE else None
-    ending = sentences(last)[-1]
-    if len(bold := BOLD.findall(ending)) == 1 and not bold[0].endswith(":") and not DOUBT.search(ending.lower()):
+    if len(last) > LONGEST_LINE:
+        return None
+    if len(last.split()) <= SHORT_LINE_WORDS:
+        return last
+    parts = sentences(last)
+    is_prose = all(len(each.split()) > 2 for each in parts)  # and not split at an abbreviation
+    restating = [each for each in parts if is_prose and restates(each, question)]
+    ending = (restating or parts)[-1]
+    bold = [phrase for phrase in BOLD.findall(ending) if phrase not in question and not phrase.endswith(":")]
+    if len(bold) == 1 and not DOUBT.search(ending.lower()):
         return str(bold[0])
-    if len(lines) > 1:
-        return ending if restates(ending, question) else None
-    is_prose = all(len(each.split()) > 2 for each in sentences(last))  # and not split at an abbreviation
-    return next((each for each in sentences(last)[::-1] if is_prose and restates(each, question)), last)
+    if restating or (len(lines) > 1 and CONCLUDES.match(ending)):
+        return ending
+    return last if len(lines) == 1 else None
 
 
 def conclusion(reply: str, wanted: re.Pattern[str]) -> str:
     """Return the last sentence of a reply that has what is `wanted`, or "" if the reply has not concluded."""
     if is_cut_off(reply):
         return unstated(reply) or ""
-    lines = [line for line in _lines(reply)[-CLOSING_LINES:] if len(line) <= LONGEST_LINE]
-    closing = [sentence for line in lines for sentence in sentences(line)]
-    if closing and closing[-1].rstrip("*_").endswith(":"):
+    lines = _lines(reply)
+    if (
+        lines
+        and NUMBER.fullmatch(opening := lines[0].partition(". ")[0].strip("*."))
+        and not re.match(r"\d\. ", lines[0])
+    ):
+        return opening  # the answer comes first, and its explanation after it
+    closing = [each for line in lines[-CLOSING_LINES:] if len(line) <= LONGEST_LINE for each in sentences(line)]
+    closing = without_afterthoughts(closing)
+    if closing and (closing[-1].rstrip("*_").endswith(":") or GIVES_UP.fullmatch(closing[-1])):
         return ""
     return closing[0] if len(closing) == 1 else next((each for each in closing[::-1] if wanted.search(plain(each))), "")
 
 
 def _lines(reply: str) -> list[str]:
-    """Return the lines of a reply that have text, without a closing offer of more help."""
+    """Return the lines of a reply that have text, without afterthoughts."""
     lines = [line for line in map(str.strip, reply.split("\n")) if line and not re.fullmatch(FENCE, line)]
-    return lines[:-1] if len(lines) > 1 and SIGN_OFF.match(lines[-1]) else lines
+    return without_afterthoughts(lines)

@@ -172,6 +172,9 @@ class MathGrader(TextGrader):
     async def matches(self, answer: str, label: str, question: str) -> bool | None:
         return await equivalent(answer, label, question)
 
+    def _readings(self, label: str) -> list[str]:
+        return super()._readings(label) if self.decimal_comma else [label]  # here 1,2 is a list of two solutions
+
     def environment(self) -> dict[str, str]:
         return {"math-verify": verifier.library_version()}
 

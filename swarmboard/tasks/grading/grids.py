@@ -24,12 +24,18 @@ COLUMNS_HEADING = re.compile(r"\W*(?:down|columns?|vertical)\b", re.IGNORECASE)
 ENTRY = re.compile(r"\b([hv][1-5])\b[.:)]? *(?:.*(?::| -|->|=) *)?([a-z]{5}|[a-z](?: [a-z]){4})\.? *(?:\(.*)?$", re.I)
 # The same in any other layout, such as a row of a table, if the line opens with the slot and the word is in capitals.
 IN_CAPITALS = re.compile(
-    r"\W*(?:\d+[.)] *)?([hHvV][1-5])\b.*?(?<![\w\[-])([A-Z]{5}|[A-Z](?:[ -][A-Z]){4})(?![\w-]| [A-Z_]\b)"
+    r"\W*(?:\d+[.)] *)?([hHvV][1-5])\b.*?(?<![\w\[-])(?<![Nn]ot )([A-Z]{5}|[A-Z](?:[ -][A-Z]){4})(?![\w-]| [A-Z_]\b)"
 )
 CONFIDENCE = re.compile(
     r"[(\[,|:-] *(?:confidence(?: level)?:? *)?(certain|high|medium|low)\b(?= confidence| *[)\].|;-]|$)", re.IGNORECASE
 )
-OTHER_SLOTS = {r"\b([1-5])[ -]across\b": r"h\1", r"\b([1-5])[ -]down\b": r"v\1"}
+LAYOUTS = {
+    r"(?i)\b(?:([1-5])[ -]across|(?:row|horizontal) ([1-5]))\b": r"h\1\2",
+    r"(?i)\b(?:([1-5])[ -]down|(?:column|vertical) ([1-5]))\b": r"v\1\2",
+    r"(?<=\))[,;] (?=[hv][1-5]\b)": "\n",
+    r"(?m)^([^\w\n]*+[hv][1-5]\b(?:(?![A-Z]{5}).)*+)\n- (?=[A-Z]{5}\b)": r"\1: ",
+}
+"""Other names for slots, several words on one line, and a word below its clue, each with its usual form."""
 MARKUP = re.compile(r"[*`\"{}$\u201c\u201d]|\\(?:text(?:bf|tt)?|mathrm|boxed|hline|\\|[()])")
 LONGEST_LINE = 300
 
@@ -64,10 +70,10 @@ def draw(board: str) -> str:
 
 def read_entries(reply: str) -> list[tuple[str, str, str]]:
     """Return the slot, word and confidence of each line that proposes a word. A missing confidence is ""."""
-    entries = []
-    for line in _lines(reply):
-        for pattern, slot in OTHER_SLOTS.items():
-            line = re.sub(pattern, slot, line, flags=re.IGNORECASE)
+    entries, text = [], "\n".join(_lines(reply))
+    for pattern, usual in LAYOUTS.items():
+        text = re.sub(pattern, usual, text)
+    for line in text.split("\n"):
         capitals = IN_CAPITALS.match(line)
         level = CONFIDENCE.search(line, capitals.end() if capitals else 0)
         plain = re.sub(r" *\| *", ": ", (line[: level.start()] if level else line).strip("| "))

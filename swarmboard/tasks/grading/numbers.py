@@ -5,23 +5,15 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 
 from swarmboard.tasks.grading.answers import LATEX_WRAPPER
-from swarmboard.tasks.grading.wording import DOUBT, PUNCTUATION, sentences
+from swarmboard.tasks.grading.numerals import MAGNITUDES, from_words, without_small_print
+from swarmboard.tasks.grading.wording import DOUBT, IS, PUNCTUATION, sentences
 
-MAGNITUDES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "dozen": 12}
-NAMES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
-)
-TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-SPELT = {name: n for n, name in enumerate(NAMES.split())} | {name: 10 * n for n, name in enumerate(TENS.split(), 2)}
-SPELT_NUMBER = re.compile(
-    rf"\b(?:({TENS.replace(' ', '|')})[- ](?=(?:{'|'.join(NAMES.split()[1:10])})\b))?({'|'.join(SPELT)})\b(?!-)", re.I
-)
 NUMBER = re.compile(
     r"(?P<sign>(?<![\w)])-)?[$\u20ac\u00a3\u00a5]?(?<![\d^_])(?<![A-Za-z])(?<!\d[.,/:])(?P<digits>"
-    r"[1-9]\d{0,2}(?:(?:,\d{3})++|(?: \d{3})++(?:,\d++)?)(?!\d)(?:\.\d++)?|[1-9]\d{0,2}(?:\.\d{3})++,\d++"
-    r"|[1-9]\d{0,2}(?:\.\d{3}){2,}+|\d++,\d++(?![,.]\d)|\d++(?:\.\d++)?|(?<!\.)\.\d++)"
-    rf"(?P<exponent>e[-+]?\d{{1,3}}\b)?(?:/(?P<denominator>[1-9]\d*+))?(?: (?P<magnitude>{'|'.join(MAGNITUDES)})s?\b)?",
+    r"[1-9]\d{0,2}(?:(?:,\d\d(?=,))*+(?:,\d{3})++|(?: \d{3})++(?:,\d++)?)(?!\d)(?:\.\d++)?"
+    r"|[1-9]\d{0,2}(?:\.\d{3})++,\d++|[1-9]\d{0,2}(?:\.\d{3}){2,}+|\d++,\d++(?![,.]\d)|\d++(?:\.\d++)?|(?<!\.)\.\d++)"
+    rf"(?P<exponent>e[-+]?\d{{1,3}}\b)?(?:(?: (?P<numerator>\d++))?/(?P<denominator>[1-9]\d*+))?"
+    rf"(?: ?(?P<magnitude>{'|'.join(MAGNITUDES)})s?(?![a-z]))?",
     re.IGNORECASE,
 )
 NOISE = {
@@ -34,25 +26,37 @@ NOISE = {
     r"\\(?:times|cdot)": "*",
     r"\\[()\[\]!]|\\(?=[$%])|[`{}]|\$(?!\d)": "",
     r"\\[,; ]|~": " ",
-    r"- (?=\d+/)": "-",
+    r"- (?=\d+/)|(?:^|(?<=is ))(?:minus|negative) (?=\d)": "-",
+    r"(?<=\d) ?[*x\u00d7] ?10\^\(?(-?\d+)\)?": r"e\1",
+    r"^(\d+) / (\d+)\.?$": r"\1/\2",
+    r"\b_|_\b|\b(?:USD|EUR|GBP|Rs\.?)(?=\d)": "",
 }
 """Patterns for markup around numbers, each with its replacement."""
 ASIDE = re.compile(
-    r"(?<=[\w%.]) \([^()]*+\)|,? (?:because|since|as there|given that) .*|^(?:Since|Because|As) [^,]*+, "
+    r"(?<=[\w%.]) \((?!or )[^()]*+\)|,? (?:because|since|as there|given that) .*|^(?:Since|Because|As|After) [^,]*+, "
+)
+"""Matches a part of a sentence that gives a reason or a remark."""
+SUBORDINATE = re.compile(r"\b(?:after|before|every|leaving|not|if|when|within|during)(?: [a-z]+)? \$?$")
+"""Matches the words before a number that is a circumstance of the answer, as in "after buying 4 pens"."""
+PREPOSITION = re.compile(r"\b(?:in|for|per|at|on|with|by|over|from)(?: [a-z]+)? \$?$")
+REFUSAL = re.compile(
+    r"(?:I )?(?:can(?:no|')t (?:be )?(?:determine|say|tell)|not (?:yet )?known|no solution)", re.IGNORECASE
 )
 PAUSE = re.compile(r"%?(?: [^\W\d]++){0,3}(?:[,;]| -) [^\W\d]")
 """Matches the end of a clause that holds only a number and its unit."""
 BOLD = re.compile(r"\*\*([^*]++)\*\*")
 # Text after a number that makes it part of something else: a sum, a range, a time, a multiple, or a hedge.
 CONTINUED = re.compile(
-    r" ?(?:[-+*/^x\u00d7\u00f7] ?[$(]?\d|[:,.]\d|\\[a-z]|[\u03c0\u221a])|[kxyn]\b| \d| to \d|st\b|nd\b|rd\b"
+    r" ?(?:[-+*/^x\u00d7\u00f7] ?[$(]?\d|[:,.]\d|\\[a-z]|[\u03c0\u221a])|[xyn]\b| ?[-+] ?[b-z]\b"
+    r"| \d| to \d|st\b|nd\b|rd\b"
     r"| (?:pi|squared|cubed|factorial|plus|minus|halves|thirds?|quarters? of|(?:four|fif|six|seven|eigh|nin|ten)ths)\b"
-    r"|(?: \w+)?,? (?:or|oder|ou) (?:so\b|more\b|less\b|(?:maybe |perhaps )?-?\$?\d)| is (?:wrong|incorrect|not)\b"
-    r"| (?i:bce?)\b"
+    r"|(?:,| and|\u6216) ?-?\d|(?: \w+)?,? \(?(?:or|oder|ou|o) (?:so\b|more\b|less\b|(?:maybe |perhaps )?-?\$?\d)"
+    r"| is (?:wrong|incorrect|not)\b| (?i:bce?)\b"
 )
 PRECEDED = re.compile(
-    r"(?:[\d)] ?[-+*/^\u00d7\u00f7] ?|\\[a-z]+ ?|\u221a|between \S+ and |\d to |^\d+,? |negative | than )$"
-    r"|^(?i:at least|at most|over|under|above|below) $"
+    r"(?:[\d)] ?[-+*/^\u00d7\u00f7] ?|\b[a-z] ?[-+] ?|\\[a-z]+ ?|[<>\u2260\u2264\u2265\u221a] ?|\d(?:,| and| to) "
+    r"|\b(?:ln|log|root of|negative|than|(?:not|n't|cannot) (?:be|equal to)) ?|'t ?be ?)$"
+    r"|^(?:\d+|(?i:at least|at most|over|under|above|below)) $"
 )
 """Matches the text before a number that makes it part of something else."""
 LONGEST_NUMBER = 1000
@@ -69,49 +73,54 @@ def number_in(text: str, question: str = "", *, whole: bool = True) -> str | Non
     """Return the number that a line gives as its answer, in plain digits, or None if it gives none or hedges.
 
     Of several numbers, the first of these counts: the only one in bold, the one that the line opens with, the result of
-    the last equation, and the only one that is not from the question. Otherwise the last one does.
+    the last equation, and the first in the main clause that is not from the question.
 
     Args:
         text: The answer, or the last sentence of a reply.
         question: The question, whose own numbers a sentence may repeat.
         whole: Whether "042" is the number 42. If not, it is a code, and keeps its zeros.
     """
-    text = ASIDE.sub("", plain(text)) if NUMBER.search(ASIDE.sub("", plain(text))) else plain(text)
+    text = plain(text)
+    text = shorter if NUMBER.search(shorter := ASIDE.sub("", text)) else text
     if len(bold := [span for span in BOLD.findall(text) if NUMBER.search(span)]) == 1 and text != f"**{bold[0]}**":
         before, _, after = text.partition(f"**{bold[0]}**")
         hedges = DOUBT.search(" ".join([*before.split()[-1:], *after.split()[:1]]).lower())
         return None if hedges else number_in(bold[0], question, whole=whole)
     text = text.replace("**", "").strip("*_ ")
-    text = next((each for each in sentences(text) if NUMBER.search(each)), None) or _in_digits(text)
-    found = list(NUMBER.finditer(text))
-    if not found or len(text) > LONGEST_NUMBER:
+    if len(text) > LONGEST_NUMBER or REFUSAL.match(text):
         return None
-    given = {_value(match, "", whole) for match in NUMBER.finditer(plain(question))} if len(found) > 1 else set()
-    new = [match for match in found if _value(match, "", whole) not in given] or found
+    text = text if NUMBER.search(text) else from_words(text)
+    found = list(NUMBER.finditer(text))
+    asked = from_words(plain(question)) if len(found) > 1 else ""
+    given = {_value(match, "", whole) for match in NUMBER.finditer(asked)}
+
+    def is_given(match: re.Match[str]) -> bool:
+        return _value(match, "", whole) in given
+
+    telling = (each for each in sentences(text) if not all(map(is_given, NUMBER.finditer(each))))
+    text = next(telling, None) or next((each for each in sentences(text) if NUMBER.search(each)), "")
+    if not (found := list(NUMBER.finditer(text))):
+        return None
+
+    def aside(match: re.Match[str]) -> tuple[bool, ...]:
+        before = text[: match.start()].lower()
+        is_subject = is_given(match) and not re.search(rf"\b(?:{IS}) \$?$", before)
+        return bool(SUBORDINATE.search(before)), is_given(match), bool(PREPOSITION.search(before)), is_subject
+
     results = [match for match in found if text[: match.start()].rstrip(" $").endswith("=")]
-    opens = found[0].start() == 0 and (PAUSE.match(text, found[0].end()) or (found[0] in new and not results))
-    chosen = found[0] if opens else (results or new)[-1]
+    opens = found[0].start() == 0 and PAUSE.match(text, found[0].end())
+    chosen = found[0] if opens else results[-1] if results else min(found, key=aside)
     return None if _is_doubted(text, chosen) else _value(chosen, question, whole)
 
 
 def plain(text: str) -> str:
     """Remove LaTeX and typographic marks from around the numbers in a text."""
-    text = text if text.isascii() else text.translate(PUNCTUATION)
+    text = text if text.isascii() else without_small_print(text.translate(PUNCTUATION))
     for _ in range(2):
         text = LATEX_WRAPPER.sub(r"\1", text.replace("{,}", ","))
     for pattern, replacement in NOISE.items():
         text = re.sub(pattern, replacement, text)
     return " ".join(text.split())
-
-
-def _in_digits(text: str) -> str:
-    """Write the numbers below a hundred in digits. "One" is as often a pronoun, so it counts only as the first word."""
-
-    def digits(match: re.Match[str]) -> str:
-        value = sum(SPELT[word.lower()] for word in match.groups() if word)
-        return match[0] if value == 1 and match.start() else str(value)
-
-    return SPELT_NUMBER.sub(digits, text)
 
 
 def _is_doubted(text: str, chosen: re.Match[str]) -> bool:
@@ -127,14 +136,24 @@ def _value(match: re.Match[str], question: str, whole: bool) -> str:
     digits = match["digits"].replace(" ", "")
     if len(digits) > LONGEST_NUMBER or (not whole and re.fullmatch(r"0\d+", digits)):
         return digits
-    if re.fullmatch(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", digits) and " " not in match["digits"]:
+    if re.fullmatch(r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?", digits) and " " not in match["digits"]:
         digits = digits.replace(",", "")
     elif "," in digits or digits.count(".") > 1:
         digits = digits.replace(".", "").replace(",", ".")
-    value = Fraction(f"{match['sign'] or ''}{digits}{match['exponent'] or ''}")
-    value /= int((match["denominator"] or "1")[:LONGEST_NUMBER])
-    if (magnitude := (match["magnitude"] or "").lower()) and not re.search(rf"(?:in|many) {magnitude}", question, re.I):
-        value *= MAGNITUDES[magnitude]
+    value, denominator = (
+        Fraction(f"{digits}{match['exponent'] or ''}"),
+        int((match["denominator"] or "1")[:LONGEST_NUMBER]),
+    )
+    value = (
+        value + Fraction(int(match["numerator"][:LONGEST_NUMBER]), denominator)
+        if match["numerator"]
+        else value / denominator
+    )
+    value *= -1 if match["sign"] else 1
+    if (magnitude := (match["magnitude"] or "").lower()) and not re.search(
+        rf"(?:in|many) {magnitude}(?!\w\w)", question, re.I
+    ):
+        value *= MAGNITUDES.get(magnitude, 1)
     with localcontext(prec=4 * LONGEST_NUMBER):
         decimal = Decimal(value.numerator) / value.denominator
         return f"{decimal.normalize():f}" if Fraction(decimal) == value else str(value)

@@ -35,6 +35,13 @@ def solving(label):
         (r"2\pi", "2"),
         ("2024-03-04", "2024-04-03"),
         ("10:30", "1:3"),
+        ("1,2", "1.2"),
+        ("(1,2)", r"\{1,2\}"),
+        ("52_8", "52_6"),
+        (r"\frac{1}{2^{99}}", r"\frac{1}{2^{98}}"),
+        ("2m", "2"),
+        ("1", "The quotient is x + 1."),
+        ("7", "The values are 3, 5 and 7."),
         ("H2O", "2HO"),
     ],
 )
@@ -115,13 +122,13 @@ def test_a_reply_that_was_cut_off_is_recorded_as_truncated_even_if_the_system_co
 
 
 def test_agreement_with_published_verdicts():
-    """docs/validation.md explains these disagreements, in each of which the published verdict is the wrong one."""
+    """docs/validation.md explains these disagreements, in all but one of which the published verdict is wrong."""
     replies = mathematics(needs(MIRROR / "verdicts"))
     differing = replies[replies["ours"] != replies["published"]]
     assert Counter(differing[["task", "ours"]].itertuples(index=False, name=None)) == {
-        ("GSM8K, as number", 1): 114,
-        ("GSM8K, as number", 0): 6,
-        ("GSM8K, as math", 1): 115,
-        ("GSM8K, as math", 0): 6,
+        ("GSM8K, as number", 1): 119,
+        ("GSM8K, as number", 0): 7,
+        ("GSM8K, as math", 1): 119,
+        ("GSM8K, as math", 0): 7,
         ("MATH, as math", 1): 9,
     }

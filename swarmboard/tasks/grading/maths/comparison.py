@@ -2,12 +2,12 @@
 
 import re
 
-from swarmboard.tasks.grading.equality import agree, canonical, number_and_unit
+from swarmboard.tasks.grading.equality import agree, canonical
 from swarmboard.tasks.grading.maths.notation import plainly_differ, tidy, without_unit
 from swarmboard.tasks.grading.maths.verifier import verified
-from swarmboard.tasks.grading.numbers import MAGNITUDES
+from swarmboard.tasks.grading.numerals import MAGNITUDES
 
-MAGNITUDE = re.compile(rf"(?:\\text\{{)? ?({'|'.join(MAGNITUDES)})\b[a-z ]*\}}?$")
+MAGNITUDE = re.compile(rf"(?:\\text\{{)? ?({'|'.join(name for name in MAGNITUDES if len(name) > 1)})\b[a-z ]*\}}?$")
 NO_FORMULA = re.compile(r"\d+([-/.])\d+\1\d+|\d+:\d\d(?::\d\d)?|\d+-\d+|[A-Z][A-Za-z]*\d\w*")
 """Matches a date, a time, a score or a code, whose value as a formula means nothing."""
 WORDS = re.compile(r"[^\W\d]{3,}(?:[ '-][^\W\d]+)*")
@@ -20,19 +20,27 @@ async def equivalent(answer: str, label: str, question: str = "") -> bool | None
     short_answer, short_label = canonical(answer), canonical(label)
     if answer.replace(" ", "") == gold.replace(" ", "") or short_answer == short_label:
         return True
-    if not re.search(r"[\\^{]", short_answer + short_label) and agree(short_answer, short_label, question):
-        return True
-    units = {number_and_unit(canonical(re.sub(r"\\text\{ ?", r" \\text{", each)))[1] for each in (answer, gold)}
-    if (
-        NO_FORMULA.fullmatch(gold)
-        or WORDS.fullmatch(short_label)
-        or WORDS.fullmatch(short_answer)
-        or plainly_differ(answer, gold)
-    ):
+    if re.fullmatch(r"[-\d.]+[a-z]", gold) and gold[-1] not in answer:  # the m of 2m is a variable, and not metres
         return False
-    if len({unit[:1] for unit in units} - {""}) > 1:  # the library drops units, and would take 5 km for 5 miles
+    if not re.search(r"[\\^{,]", short_answer + short_label) and agree(short_answer, short_label, question):
+        return True
+    if NO_FORMULA.fullmatch(gold) or WORDS.fullmatch(short_label) or WORDS.fullmatch(short_answer):
+        return False
+    # The library drops units and bases, and so would take 5 km for 5 miles.
+    units, bases = ({find(answer), find(gold)} - {""} for find in (_unit, _base))
+    if len(units) > 1 or len(bases) > 1 or plainly_differ(answer, gold):
         return False
     return await verified(_in_full(gold), _in_full(answer))
+
+
+def _unit(formula: str) -> str:
+    """Return the first letter of a formula's unit, which is the same for "cm" and "square centimetres"."""
+    words = re.findall(r"[a-z]+", formula[len(without_unit(formula)) :].lower())
+    return next((word[0] for word in words if word not in ("text", "circ", "square", "sq", "cubic", "units")), "")
+
+
+def _base(formula: str) -> str:
+    return found[1] if (found := re.fullmatch(r"\w+_\{?(\d+)\}?", formula)) else ""
 
 
 def _in_full(formula: str) -> str:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from swarmboard.tasks.grading.equality import NO_UNIT
+from swarmboard.tasks.grading.numerals import without_small_print
 from swarmboard.tasks.grading.wording import PUNCTUATION
 
 LONGEST_FORMULA = 1000
@@ -25,8 +26,11 @@ SPELLINGS = {
     r"\\(?:math(?:bf|it)|boldsymbol|boxed)(?=\{)": "",
     r"\\(?:textbf|textit|mathrm|mbox|textrm)(?=\{)": r"\\text",
     r"\*\*": "^",
-    r"\u00b2": "^2",
-    r"\u00b3": "^3",
+    r"\\(?:color|textcolor)\{\w+\}|\\underline(?=\{)|\\blacksquare|^(?:\\approx|\u2248)|[\u2600-\u27bf\ufe0f]": "",
+    r"\\\\\[\d+\w\w\]": r"\\\\",
+    r"(?<![a-zA-Z\\])(sin|cos|tan|cot|sec|csc|ln|log)(?![a-z])": r"\\\1",
+    r"(?<![\d/^])(\d+) (\d+)/(\d+)": r"\1\\frac{\2}{\3}",
+    r"\\boxed (?=\w)": "",
     r"\u00b0|\^\{\\circ\}|\\degree": r"^\\circ",
     r"\u03c0|(?<![a-zA-Z\\])pi\b": r"\\pi ",
     r"\u221e|(?<![a-zA-Z\\])inf(?:inity)?\b": r"\\infty ",
@@ -43,7 +47,8 @@ SPELLINGS = {
 }
 """Patterns for markup and for other ways to write a symbol, each with its replacement in LaTeX."""
 UNIT = re.compile(
-    r"(?<=[\w})]) ?(?:\\text\{([a-zA-Z ./]++)\}(?:\^\{?[23]\}?)?|\^\\circ)$|(?<=[\d}]) ([a-z]{2,}[a-z ]*+)$"
+    r"(?<=[\w})]) ?(?:\\text\{([a-zA-Z ./]++)\}(?:\^\{?[23]\}?)?|\^\\circ)$"
+    r"|(?:(?<=[\d}])|(?<=\\pi)) ([a-z]{2,}[a-z ]*+)(?:\^[23])?$"
 )
 NAME = re.compile(r"(?:^|(?<=,)) ?\\?[a-zA-Z]++(?:_\{?\w++\}?| [A-Z]++|\([\w, ]++\))? ?(?:=|\\in\b)")
 """Matches what an answer is called, as in "x = 5" and "f(2) = 5"."""
@@ -59,7 +64,7 @@ Value = complex | tuple["str | Value", ...]
 
 def tidy(text: str) -> str:
     """Return an answer in plain LaTeX, without Markdown, delimiters, sizing commands or a full stop."""
-    text = " ".join(text.translate(PUNCTUATION).split())
+    text = " ".join(without_small_print(text.translate(PUNCTUATION)).split())
     for pattern, replacement in SPELLINGS.items():
         text = re.sub(pattern, replacement, text)
     text = " ".join(text.split()).strip("*_ ").rstrip(". ")
@@ -108,11 +113,13 @@ def vote_key(formula: str) -> Hashable:
 
 
 def plainly_differ(one: str, other: str) -> bool:
-    """Return whether two formulas are numbers that are far apart, which saves asking `math-verify` about them."""
+    """Return whether two formulas are numbers that are far apart, or are a set and a tuple."""
     first, second = value(one), value(other)
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return {one.strip()[:2], other.strip()[:2]} > {r"\{"} and {first[0], second[0]} == {r"\{", "("}
     if not isinstance(first, complex) or not isinstance(second, complex) or "=" in one + other:
         return False
-    return not cmath.isclose(first, second, rel_tol=1e-4, abs_tol=1e-9)
+    return not cmath.isclose(first, second, rel_tol=1e-4, abs_tol=0 if first and second else 1e-9)
 
 
 class _Reader:

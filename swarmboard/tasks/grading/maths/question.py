@@ -8,7 +8,7 @@ from swarmboard.tasks.grading.answers import statement_markers
 from swarmboard.tasks.grading.equality import without_formatting
 from swarmboard.tasks.grading.free_text import BOX, LONGEST_LINE, Question, conclusion, stated_lines, unstated
 from swarmboard.tasks.grading.maths.notation import tidy, vote_key, without_unit
-from swarmboard.tasks.grading.numbers import ASIDE, BOLD, number_in
+from swarmboard.tasks.grading.numbers import number_in
 from swarmboard.tasks.grading.wording import DOUBT, sentences
 
 FORMULA = re.compile(
@@ -18,10 +18,19 @@ JOINT = re.compile(
     r"[\s$*,]*(?:\\[()\[\]]|\\q?quad|\s)*(?:and|or|\\text\{ ?(?:and|or) ?\})?(?:\\[()\[\]]|\\q?quad|[\s$*])*"
 )
 """Matches the text between two formulas that are parts of one answer, as the roots of an equation are."""
-PROSE = re.compile(r"(?<![\\\w{])(?!sqrt|sin|cos|tan|log|and\b|or\b)[^\W\d]{2,} [^\W\d]{2,}|[\u3040-\u9fff]")
-REMARK = re.compile(r"(?<=\S) \((?=[^()\\]*[^\W\d]{4})[^()\\]*+\)|<<[^<>]*+>>|^#+ ")
-"""Matches words in brackets after an answer, a calculator's note as in GSM8K, and the marks of a heading."""
+PROSE = re.compile(r"(?<![\\\w{])(?!or\b)[^\W\d]{2,} [^\W\d]{2,}|[\u3040-\u9fff]")
+REMARK = re.compile(
+    r"(?<=\S) \((?:or )?(?:(?=[^()\\]*[^\W\d]{4})[^()\\]*+|[\d.]*[.%]\d*)\)|<<[^<>]*+>>|^#+ "
+    r"|^(?:So|Thus|Hence|Therefore),? "
+)
+"""Matches a remark in brackets after an answer, a calculator's note as in GSM8K, or a line's opening."""
+CIRCUMSTANCE = re.compile(r",? (?:when|where|which|since|because|attained|achieved) ")
+IS = re.compile(r"\b(?:is|are|equals|measures)\b:? ")
 MATHEMATICS = re.compile(r"\d|\\[a-z]")
+SYMBOLIC = re.compile(
+    r"\\[a-z]|[\^\u221a\u03c0\u221e]|sqrt|\d[A-Z]\b|(?<![A-Za-z'\u2019/])(?:pi|[b-wyz]|x(?! ?\$?\d))(?![a-z/])"
+)
+"""Matches what a sentence about plain numbers lacks: a LaTeX command, a power, a root or a variable."""
 
 
 class MathQuestion(Question):
@@ -42,23 +51,22 @@ class MathQuestion(Question):
 
     def _formula_in(self, line: str) -> str:
         """Return the part of a line that is its answer."""
+        if PROSE.search(line) and not SYMBOLIC.search(line) and (number := number_in(line, self.question)):
+            return number
         line = REMARK.sub("", line)
-        if not PROSE.search(FORMULA.sub(" ", line)) and len(FORMULA.findall(line)) < 2:
-            return _result(tidy(line))
         line = next((each for each in sentences(line) if MATHEMATICS.search(each)), line)
-        spans = list(FORMULA.finditer(ASIDE.sub("", line) if FORMULA.search(ASIDE.split(line)[0]) else line))
-        spans = spans or list(BOLD.finditer(line))
-        if DOUBT.search(" ".join(line[: spans[-1].start()].lower().split()[-1:]).replace("or", "") if spans else ""):
-            return without_formatting(line)
-        if new := [each for each in spans if each[each.lastindex or 0] not in self.question] or spans:
+        if MATHEMATICS.search(head := CIRCUMSTANCE.split(line)[0]) and (IS.search(head) or not PROSE.search(head)):
+            line = head
+        for part in (line, *IS.split(line)[1:][-1:]):
+            formula = _result(tidy(re.sub(r"\$?,? and \$?", ", ", part)))
+            if not PROSE.search(without_unit(formula)) and not DOUBT.match(formula.lower()):
+                return formula
+        spans = [each for each in FORMULA.finditer(line) if re.search(r"\d|\\|[-+^/]", each[each.lastindex or 0])]
+        new = [each for each in spans if each[each.lastindex or 0] not in self.question] or spans
+        if new and not DOUBT.search(" ".join(line[: new[-1].start()].lower().split()[-3:]).replace(" or", "")):
             parts = _joined(spans[: spans.index(new[-1]) + 1][::-1])
             return ", ".join(_result(tidy(each[each.lastindex or 0])) for each in parts)
-        if without_unit(whole := tidy(line)) != whole and not PROSE.search(without_unit(whole)):
-            return whole
-        ending = re.split(r"\b(?:is|are|equals)\b:? ", whole)[-1]
-        if re.search(r"\\[a-z]|[\^(\[]|\d[a-z]\b", ending) and not PROSE.search(without_unit(ending)):
-            return _result(ending)
-        return number_in(line, self.question) or without_formatting(line)
+        return (None if new else number_in(line, self.question)) or without_formatting(line)
 
 
 def _in_boxes(boxes: list[re.Match[str]]) -> str:
@@ -84,7 +92,6 @@ def _result(formula: str) -> str:
     formula = re.sub(r"^[^\W\d]+: ", "", formula)
     formula = re.split(r"(?<=[\d})]) ?\(?(?:\\approx|\u2248)", formula)[0]
     sides = formula.split("=")
-    is_working = (
-        len(sides) > 1 and "," not in formula and (len(sides) > 2 or not re.search(r"(?<![\\a-z])[a-z]", sides[0]))
-    )
-    return sides[-1].strip() if is_working and " or " not in formula and " and " not in formula else formula
+    is_list = re.search(r",(?!\d{3})| or | and ", formula)
+    is_working = len(sides) > 2 or not re.search(r"(?<![\\a-z])[a-z]", sides[0])
+    return tidy(sides[-1]) if len(sides) > 1 and is_working and not is_list else formula

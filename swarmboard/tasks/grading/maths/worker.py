@@ -34,7 +34,7 @@ def main() -> None:
         for line in sys.stdin:
             label, answer, seconds = json.loads(line)
             signal.setitimer(signal.ITIMER_PROF, seconds)
-            verdict = verify(parsed(label), parsed(answer), timeout_seconds=None)
+            verdict = verify(parsed(label), parsed(answer), allow_set_relation_comp=True, timeout_seconds=None)
             signal.setitimer(signal.ITIMER_PROF, 0)
             print(json.dumps(bool(verdict)), file=verdicts)
 
