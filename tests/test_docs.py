@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, its commands exist, and its examples run."""
 
+import asyncio
 import re
 import shlex
 import shutil
@@ -81,3 +82,13 @@ def test_the_readmes_leaderboard_is_the_committed_one():
     published = {(row.get("System"), *cell) for table in tables(subset) for row in table for cell in row.items()}
     [shown] = (table for table in tables((ROOT / "README.md").read_text()) if "Median" in table[0])
     assert len(shown) == 11 and {(row["System"], *cell) for row in shown for cell in row.items()} <= published
+
+
+@pytest.mark.parametrize("grader", ["text", "number", "math"])
+def test_the_graders_score_their_examples_as_their_page_says(grader):
+    section = (ROOT / "docs" / "graders.md").read_text().split(f"\n## {grader}\n")[1].partition("\n## ")[0]
+    rows = [[re.findall("`(.+?)`", cell) for cell in line.split(" | ")] for line in re.findall(r"(?m)^\| `.*", section)]
+    said = {(label, answer): score for [label], *cells in rows for score in (1, 0) for answer in cells[1 - score]}
+    task = sb.task(grader=grader)(lambda label="": [("What is it?", label)])
+    found = {pair: asyncio.run(task(pair[0]).grade("0", f"Answer: {pair[1]}")).score for pair in said}
+    assert len(said) > 10 and found == said
