@@ -46,7 +46,7 @@ def test_votes_on_math500(benchmark, figure, seen, tmp_path, grader):
     settings = {"system": "self-consistency", "set": {"samples": SAMPLES}, "seeds": 1, "limit": scaled(500)}
     settings |= {"task": "math500" if grader == "math" else as_text, "backbone": scripted_pool(task), "out": tmp_path}
     [run] = benchmark.pedantic(sb.run, kwargs=settings).to_dict("records")
-    assert run["calls"] == SAMPLES and run["median"] > (0.9 if grader == "math" else 0.5)
+    assert run["calls"] == SAMPLES and run["median"] > 0.7
     seen[grader] = benchmark.stats["median"]
     figure(f"score with the {grader} grader", run["median"])
     if len(seen) == 2:

@@ -156,6 +156,8 @@ class Columns:
         if name := self.take(kind):
             return name
         first, *others = " ".join(USUAL_NAMES[kind]).split()
+        if empty := [name for name in self.left if spelling(name) in _spellings(" ".join([first, *others]))]:
+            raise BadInput(f"{self._place}: the column {empty[0]!r} is empty, and no other has the {kind}s.")
         known = {name for names in USUAL_NAMES.values() for name in " ".join(names).split()}
         typo = nearest(first, set(self.left) - known)
         found = ", ".join(repr(name[:40]) for name in self._names[:12]) or "none"

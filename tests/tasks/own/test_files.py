@@ -198,6 +198,11 @@ def test_columns_that_cannot_be_told_are_refused(header, layout, message):
         loaded(f"{header}\n{','.join('1' for _ in header.split(','))}\n", "quiz.csv", **layout)
 
 
+def test_an_empty_column_of_questions_is_called_empty():
+    with pytest.raises(sb.BadInput, match="the column 'problem' is empty"):
+        loaded("problem,answer\n,1\n", "quiz.csv")
+
+
 @pytest.mark.parametrize(
     ("labels", "grader"),
     [

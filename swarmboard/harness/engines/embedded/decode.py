@@ -201,4 +201,6 @@ class Generator:
             row.finish = "length"
 
     def _text(self, tokens: list[int]) -> str:
-        return str(self.tokenizer.decode([token for token in tokens if token not in self._unprinted]))
+        printed = [token for token in tokens if token not in self._unprinted]
+        # Some tokenizers ask to drop the space before punctuation, which would change code.
+        return str(self.tokenizer.decode(printed, clean_up_tokenization_spaces=False))
