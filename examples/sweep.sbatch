@@ -5,6 +5,11 @@
 #     bench data dynaswarm-llama3-8b                      # once, on a machine with a network connection
 #     sbatch examples/sweep.sbatch dynaswarm-llama3-8b    # the arguments are those of `bench run`
 #
+# As a job array, each job makes its own share of the runs. They can all use one --out, so there is nothing to merge.
+#
+#     sbatch --array=0-3 examples/sweep.sbatch dynaswarm-llama3-8b
+#     bench leaderboard                                   # when all have finished
+#
 #SBATCH --job-name=swarmboard
 #SBATCH --gres=gpu:1
 #SBATCH --cpus-per-task=8
@@ -16,7 +21,13 @@
 
 export HF_HUB_OFFLINE=1 # report missing data or weights at once, without trying to download them
 
-bench run "$@" &
+# Count the array from 0. To repeat only some of its jobs, give the original number of jobs in SHARDS.
+shard=()
+if [ -n "$SLURM_ARRAY_TASK_ID" ]; then
+    shard=(--shard "$SLURM_ARRAY_TASK_ID/${SHARDS:-$SLURM_ARRAY_TASK_COUNT}")
+fi
+
+bench run "$@" "${shard[@]}" &
 run=$!
 trap 'out_of_time=1; kill -TERM $run' USR1
 trap 'kill -TERM $run' TERM

@@ -10,7 +10,7 @@ from swarmboard.harness.cluster import on_cluster
 from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.config.suites import configure, parts
 from swarmboard.harness.errors import BadInput, Incomplete, say
-from swarmboard.harness.execution.equal_cost import run_controls
+from swarmboard.harness.execution.equal_cost import check_prices, run_controls
 from swarmboard.harness.execution.one_item import debug
 from swarmboard.harness.execution.runner import Command, execute
 from swarmboard.harness.models.limits import Spent
@@ -19,7 +19,9 @@ from swarmboard.harness.planning.estimates.totals import Estimate
 from swarmboard.harness.planning.jobs import Job, make_plan
 from swarmboard.harness.planning.preflight import review
 from swarmboard.harness.planning.selection import entries, judge_of, select_to_run
+from swarmboard.harness.planning.shards import Dealer
 from swarmboard.harness.storage.format import MANIFEST, RECORDS, Run, find_runs
+from swarmboard.harness.storage.money import priced
 from swarmboard.harness.util.files import write_atomically
 from swarmboard.harness.util.names import as_path
 from swarmboard.report.contents import contents
@@ -53,7 +55,8 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
         seeds: The number of seeds to repeat each run with. The default is 5.
         limit: Use only this many items of each task: a stratified subset, the same for every system.
         split: The items to score: "test" (the default), "dev", or "full" for the whole official test set.
-        equal_cost: If true, also run self-consistency on as many tokens as each system used, as a control.
+        equal_cost: If true, also run self-consistency at the cost of each system, as a control.
+        shard: Make only one share of the runs, such as "0/4" for the first of four. `bench merge` joins the shares.
         include: Other suites to run one after another, under these settings.
         base_url: The URL of an OpenAI-compatible server, or a list of servers that share the load.
         model: Other models for a system's roles, such as `{"judge": "qwen3-8b"}`. The backbone plays all other roles.
@@ -74,7 +77,8 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
         wait_for_server: The seconds to keep trying a server that goes away in mid-run. The default is 1800.
         no_cache: If true, neither read nor write the cache of replies that all runs on a machine share.
         dry_run: If true, send no requests, and return each run's estimated cost as (low, high) ranges.
-        price: The prices of a million input and a million output tokens, as a pair, to estimate the bill.
+        price: Dollars for a million input and a million output tokens, as a pair, or as a dictionary of pairs by model.
+            A third and a fourth number price cached and reasoning tokens. They are saved with the runs.
         throughput: Tokens per second, input and output together, to estimate the hours.
         max_total_tokens: Stop with `sb.Incomplete` after spending this many tokens.
         max_item_calls: Give up on an item, and score it 0, after this many model calls. The default is 10,000.
@@ -120,12 +124,15 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
     return frame
 
 
-def load(path: str | Path = "results") -> "pd.DataFrame":
+def load(path: str | Path = "results", *, price: Any = None, texts: bool = False, task: Any = None) -> "pd.DataFrame":
     """Load the result of every item from saved runs.
 
     Args:
         path: A run's folder, or a folder that holds runs, such as the `out` of `sb.run`. Superseded and incomplete
             runs are loaded too.
+        price: Prices in place of those that were saved with the runs, in the form that `sb.run` takes.
+        texts: If true, add the columns `question`, `label` and `reply`. This loads each run's task.
+        task: Your own tasks, as you gave them to `sb.run`. `texts` needs them, since a run does not save its questions.
 
     Returns:
         A DataFrame with one row for each run, item and seed. `task`, `system`, `backbone` and `run` (the folder's name)
@@ -133,6 +140,12 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
         `depth`, `prompt_tokens`, `completion_tokens` and `seconds`. There is also a column for each metric of the
         task, each note of the system, and each option in which a system's runs differ. A role's costs are in columns
         such as `judge_calls`, and the scores of a selector's graphs in `score_0`, `score_1` and so on.
+
+        `current` says whether the leaderboard shows the row's result, and `control` whether it is of an equal-cost
+        control. `split` and `options`, which lists every setting that is not the default, tell other runs of a system
+        apart. A task option, request setting or role's model in which runs differ also has a column of its own.
+
+        `dollars` is the item's price, if its models have prices, and a column such as `judge_dollars` a role's part.
 
         Where a grader can tell why an answer failed, that is in `reason`. A judge model's costs are in columns such as
         `grading_calls`, and in no other.
@@ -154,18 +167,22 @@ def load(path: str | Path = "results") -> "pd.DataFrame":
         >>> sb.load("sums")[["item", "answer", "score"]].values.tolist()
         [['0', '4', 1.0], ['1', '4', 0.0]]
     """
-    return record_table(find_runs(as_path(path)))
+    from swarmboard.harness.execution.texts import text_finder
+
+    given = configure(None, {"price": price, "task": task})
+    return record_table(priced(find_runs(as_path(path)), given.prices), text_finder(given) if texts else None)
 
 
 def estimate(settings: Settings) -> Estimate:
     """Estimate the cost of every run that these settings name, for `--dry-run`. No request is sent."""
-    found = Estimate()
+    found, dealer = Estimate(), Dealer()
     for part in parts(settings):
         review(planned := list(entries(part, select_to_run(part))))
         for entry in planned:
             judge_of(entry.task, part)
             for backbone in entry.backbones(part):
-                found.add(entry, backbone, part, rehearse=True)
+                if dealer.gives(entry, backbone, part):
+                    found.add(entry, backbone, part, rehearse=True)
     return found
 
 
@@ -193,8 +210,8 @@ def _cluster_of(suites: Sequence[Settings]) -> AbstractContextManager[None]:
 def run_all(settings: Settings, spent: Spent) -> Board:
     """Make or resume every run that these settings name, and return their leaderboard.
 
-    The leaderboard is also written under `--out`, unless a run used a scripted model. The calls and tokens that are
-    really sent are added to `spent`.
+    The leaderboard is also written under `--out`, unless a run used a scripted model or this is only one shard. The
+    calls and tokens that are really sent are added to `spent`.
     """
     try:
         with _cluster_of(each := parts(settings)):
@@ -205,9 +222,11 @@ def run_all(settings: Settings, spent: Spent) -> Board:
     runs = {(job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for job in controls_first}
     if lost := next((job.folder for job in jobs if not (job.folder / RECORDS).exists()), None):
         raise Incomplete(f"The records of {lost} were removed while the command ran. Run it again to restore them.")
-    board = make_board(runs.values())
+    stored = (Run.open(run.folder).manifest for run in runs.values())  # with any prices that were given earlier
+    prices = {name: price for manifest in stored for name, price in manifest.prices.items()}
+    board = make_board(priced(list(runs.values()), prices, strict=False))
     say(f"Spent {spent.describe_tokens()} in {spent.calls:,} calls.")
-    if not any(run.manifest.is_scripted for run in runs.values()):
+    if not settings.shard and not any(run.manifest.is_scripted for run in runs.values()):
         write_atomically(settings.out / FILE, markdown(contents(board, brief=True)))
         say(f"This leaderboard is saved in {settings.out / FILE}.")
     return board
@@ -215,9 +234,12 @@ def run_all(settings: Settings, spent: Spent) -> Board:
 
 def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
     """Plan all the suites, print the estimated cost of what is left to do, and then run them in turn."""
-    plans = [(part, make_plan(part)) for part in suites]
-    left, unfinished = Estimate(), []
+    dealer, left, unfinished = Dealer(), Estimate(), []
+    plans = [(part, [job for job in make_plan(part) if dealer.gives(job, job.backbone.name, part)]) for part in suites]
+    if not any(jobs for _, jobs in plans):
+        say("This shard has nothing to do, because there are more shards than runs that can be made apart.")
     for part, jobs in plans:
+        check_prices(jobs if part.equal_cost else ())
         for job in jobs:
             if (job.folder / MANIFEST).exists():
                 Run.open(job.folder)  # refuses a damaged or too new folder now, before any request is paid for

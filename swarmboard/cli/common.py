@@ -44,6 +44,11 @@ Suite = Annotated[
     str | None, Argument(help="A TOML file of settings, or the name of a bundled suite. Flags override its settings.")
 ]
 Results = Annotated[Path, Argument(help="A folder that holds runs, such as the --out of `bench run`.")]
+PRICE_FORM = "[MODEL=]IN,OUT"
+PRICE_HELP = (
+    "Dollars for a million input and a million output tokens, of one model or of all. A third and a fourth number "
+    "price cached and reasoning tokens. May be repeated."
+)
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 

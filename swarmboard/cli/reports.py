@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from swarmboard.cli.common import Json, Results, Texts, command, exit_codes, to_json, to_table
+from swarmboard.cli.common import PRICE_FORM, PRICE_HELP, Json, Results, Texts, command, exit_codes, to_json, to_table
 from swarmboard.harness.errors import BadInput, say
 
 if TYPE_CHECKING:
@@ -26,7 +26,15 @@ StatName = Annotated[
     ),
 ]
 BoardSuite = Annotated[
-    str | None, Option(metavar="FILE", help="A suite whose [board] table selects, orders and labels the rows.")
+    str | None,
+    Option(
+        metavar="FILE", help="A suite whose [board] table selects, labels and compares the rows, or which gives prices."
+    ),
+]
+Prices = Annotated[Texts, Option("--price", metavar=PRICE_FORM, help=f"{PRICE_HELP} Default: those of the runs.")]
+Reference = Annotated[
+    str | None,
+    Option(metavar="SYSTEM", help="Show every row's difference from this system or row, with its interval and test."),
 ]
 
 
@@ -39,6 +47,8 @@ def leaderboard(
     ] = None,
     suite: BoardSuite = None,
     stat: StatName = "median",
+    reference: Reference = None,
+    price: Prices = None,
     check: Annotated[
         bool, Option("--check", help="Write nothing, and exit with code 1 if a file in --out is out of date.")
     ] = False,
@@ -55,7 +65,7 @@ def leaderboard(
         from swarmboard.report.formats.markdown import markdown
 
         formats, chosen = flags.formats_named(format_ or ["md"]), flags.stat_named(stat)
-        files = publish.board_files(board := _board(results, suite, chosen), formats)
+        files = publish.board_files(board := _board(results, suite, chosen, reference, price), formats)
         if check:
             stale = publish.stale(files, formats, out)
             lines = [f"Stale: {out / path}" for path in stale] or [f"{out} is current."]
@@ -71,6 +81,8 @@ def view(
     results: Results = Path("results"),
     suite: BoardSuite = None,
     stat: StatName = "median",
+    reference: Reference = None,
+    price: Prices = None,
     baseline: Annotated[
         Path | None, Option(metavar="DIR", help="A second folder of runs, to compare the results with.")
     ] = None,
@@ -95,7 +107,8 @@ def view(
 
         with TemporaryDirectory() as site, open_server(Path(site), port) as server:
             chosen = flags.stat_named(stat)
-            board, earlier = _board(results, suite, chosen), classify_runs(find_runs(baseline))[0] if baseline else []
+            board = _board(results, suite, chosen, reference, price)
+            earlier = classify_runs(find_runs(baseline))[0] if baseline else []
             files = publish.board_files(board, ["html"], prompts=True, baseline=earlier)
             publish.publish(files, ["html"], Path(site))
             with suppress(KeyboardInterrupt):
@@ -229,15 +242,17 @@ def export(
         print(to_json(exported.as_dict()) if as_json else exported)
 
 
-def _board(results: Path, suite: str | None, stat: "Stat") -> "Board":
-    """Make the leaderboard of the runs under `results`, laid out by the suite's `[board]` table if a suite is given."""
-    from swarmboard.harness.config.suites import read_suite
+def _board(results: Path, suite: str | None, stat: "Stat", reference: str | None, price: Texts) -> "Board":
+    """Make the leaderboard of the runs under `results`, with a suite's layout and prices, which the flags override."""
+    from swarmboard.harness.config.suites import configure
     from swarmboard.harness.storage.format import find_runs
+    from swarmboard.harness.storage.money import priced
     from swarmboard.report.leaderboard import make_board
 
-    layout = read_suite(suite).board if suite else None
-    if layout and not (layout.rows or layout.tasks):
+    saved, given = configure(suite, {}), configure(None, {"price": price or None})
+    if suite and not (saved.board.model_dump(exclude_defaults=True) or saved.prices):
         raise BadInput(f"{suite} has no [board] table with `rows` or `tasks`. Add one, or leave out --suite.")
     if not (real := [run for run in find_runs(results) if not run.manifest.is_scripted]):
         raise BadInput(f"All runs in {results} used a ScriptedModel, and leaderboards show only real models.")
-    return make_board(real, layout, stat)
+    layout = saved.board.model_copy(update={"reference": reference or saved.board.reference})
+    return make_board(priced(priced(real, saved.prices, strict=False), given.prices), layout, stat)

@@ -1,4 +1,4 @@
-"""The subcommands that produce scores: `run`, `replay` and `score`."""
+"""The subcommands that produce scores: `run`, `merge`, `replay` and `score`."""
 
 import json
 from functools import partial
@@ -7,7 +7,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from swarmboard.cli.common import Json, Suite, Texts, command, exit_codes, results_only, to_json, to_table
+from swarmboard.cli.common import (
+    PRICE_FORM,
+    PRICE_HELP,
+    Json,
+    Suite,
+    Texts,
+    command,
+    exit_codes,
+    results_only,
+    to_json,
+    to_table,
+)
 
 HEADING = "Run and grade"
 REQUIRE_SANDBOX = "Refuse to run model-written code unless the sandbox can enforce all of its limits."
@@ -32,8 +43,8 @@ def run(
         Texts,
         _what(
             metavar="NAMES",
-            help="The benchmarks to run them on: names from `bench list`, your own .py, .csv or .jsonl files, or "
-            "lm-eval:NAME. Default: all built-in tasks of each system's track (text or embodied).",
+            help="The benchmarks to run them on: names from `bench list`, your own .py file, a table of questions "
+            "(CSV, JSON, Parquet or Excel), or lm-eval:NAME. Default: the papers' five text tasks, or four scenes.",
         ),
     ] = None,
     backbone: Annotated[
@@ -69,7 +80,11 @@ def run(
     ] = None,
     equal_cost: Annotated[
         bool | None,
-        _what("--equal-cost", help="As a control, also run self-consistency on as many tokens as each system used."),
+        _what("--equal-cost", help="As a control, also run self-consistency at the cost of each system."),
+    ] = None,
+    shard: Annotated[
+        str | None,
+        _what(metavar="I/N", help="Make only the I-th of N shares of the runs, with I from 0. See `bench merge`."),
     ] = None,
     base_url: Annotated[
         Texts,
@@ -157,8 +172,8 @@ def run(
         bool | None, _cost("--dry-run", help="List the runs with their estimated cost, and send no requests.")
     ] = None,
     price: Annotated[
-        str | None,
-        _cost(metavar="IN,OUT", help="Prices of a million input and a million output tokens, to estimate the bill."),
+        Texts,
+        _cost(metavar=PRICE_FORM, help=f"{PRICE_HELP} They are saved with the runs, and also estimate the bill."),
     ] = None,
     throughput: Annotated[
         float | None, _cost(metavar="N", help="Tokens per second, input and output together, to estimate the hours.")
@@ -231,6 +246,30 @@ def run(
                 board = api.run_all(settings, spent)
                 result, text = {"runs": board.as_dicts()}, markdown(contents(board, brief=True))
         print(to_json(result | {"spent": vars(spent)}) if as_json else text)
+
+
+@command(HEADING)
+def merge(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The folders of runs to join.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to add them to. It may have runs already.")] = Path(
+        "results"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Join the runs that several jobs or machines have made.
+
+    Copies of one run become a single run with the records of all. If two copies disagree on a result, a reply or a
+    training, nothing is written. The folders that are read stay as they are.
+
+    \b
+    Example:
+      bench merge shard-0 shard-1 --out results
+    """
+    with exit_codes():
+        from swarmboard.harness.storage import merging
+
+        merged = [each._asdict() | {"folder": str(each.folder)} for each in merging.merge(folders, out)]
+        print(to_json(merged) if as_json else to_table(merged, width=None))
 
 
 @command(HEADING)

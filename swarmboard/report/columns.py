@@ -3,12 +3,12 @@
 To add a column, add one entry to `COLUMNS`:
 
     Column(
-        "Dollars",
-        lambda row: row.summary.tokens * 2e-6,
-        "${:.4f}",
+        "Output",
+        lambda row: row.summary.completion_tokens,
+        "{:,.0f}",
         tables=[COSTS, EPISODE_COSTS],
-        csv="dollars",
-        legend="Dollars is the mean price of an item.",
+        csv="output_tokens",
+        legend="Output is the mean number of tokens that the model wrote for an item.",
     )
 """
 
@@ -24,6 +24,7 @@ from swarmboard.report.document import Cell, TableLine
 from swarmboard.report.rows import Row
 from swarmboard.report.wording import (
     backbone_name,
+    format_dollars,
     format_interval,
     format_options,
     format_p,
@@ -41,6 +42,8 @@ SCORES, COSTS, SELECTOR, CONTROLS = "scores", "costs", "selector", "controls"
 OVERVIEW = "overview"
 # The tables of an embodied scene.
 SUCCESS, EPISODE_COSTS, FAILURES = "success", "episode costs", "failures"
+# The planned comparisons, on either track.
+CONTRASTS = "contrasts"
 # The table of runs that have not finished.
 INCOMPLETE = "incomplete"
 # The token figures of `bench compare`.
@@ -71,10 +74,12 @@ class Column:
     """A function that says whether a row's value rests on estimated token counts. Tables then mark it."""
     hidden_if_zero: bool = False
     """Whether a table leaves the column out if its value is 0 in every row."""
+    needed: Callable[[Row], bool] = lambda row: True
+    """A function that says whether a row needs the column. A table in which none does leaves it out."""
 
     def applies_to(self, row: Row) -> bool:
         """Return whether this row is a reason for a table to show the column."""
-        return self.when(row) and not (self.hidden_if_zero and not self.value(row))
+        return self.when(row) and self.needed(row) and not (self.hidden_if_zero and not self.value(row))
 
     def cells(self, row: Row) -> TableLine:
         """Return what the column adds to a row's line in a table, by heading."""
@@ -111,12 +116,13 @@ class Metrics(Column):
 
 
 def score_cell(row: Row) -> Cell:
-    """Return a row's score as a cell that links to its items, in bold if the row is tied with the best."""
+    """Return a row's score as a cell that links to its items, marked if it is the best or may be as good."""
     summary, digits = row.summary, 3 if row.manifest.track == "text" else 2
     text = f"{row.score:.{digits}f}"
     if row.stat != "median" and summary.std is not None:
         text += f" ± {summary.std:.{digits}f}"
-    return Cell(text + SAME * summary.same_for_all_seeds, row.tied, row.id, row.score)
+    strong, light = row.can_rank and row.best, row.can_rank and row.tied and not row.best
+    return Cell(text + SAME * summary.same_for_all_seeds, strong, row.id, row.score, light)
 
 
 def _p_cell(row: Row) -> Cell | None:
@@ -138,6 +144,19 @@ def _token_cost_over_tasks(rows: Sequence[Row], systems: Collection[Sequence[Row
 
 def _tokens_estimated(row: Row) -> bool:
     return row.tokens_estimated
+
+
+def _is_priced(row: Row) -> bool:
+    return row.dollars is not None
+
+
+def _token_ratio(row: Row) -> float | None:
+    return row.summary.tokens / theirs if (theirs := row.contrast.row.summary.tokens) else None
+
+
+def _first_contrast(row: Row) -> tuple[str, float, float, float, float]:
+    [first, *_] = row.contrasts
+    return first.row.label, first.gain.mean, *first.gain.interval, first.p
 
 
 def _range(ends: tuple[float, float]) -> str:
@@ -163,7 +182,7 @@ COLUMNS = [
     _csv_only("task", lambda row: row.manifest.task),
     _csv_only("split", lambda row: row.manifest.split),
     Column("System", lambda row: Cell(row.label, run=row.id), tables=[SCORES, SUCCESS]),
-    Column("System", lambda row: row.label, tables=[COSTS, CONTROLS, EPISODE_COSTS, FAILURES], csv="label"),
+    Column("System", lambda row: row.label, tables=[COSTS, CONTROLS, CONTRASTS, EPISODE_COSTS, FAILURES], csv="label"),
     _csv_only("system", lambda row: row.manifest.system),
     _csv_only("options", lambda row: format_options(row.manifest.changed)),
     _csv_only("backend", lambda row: row.manifest.task_options.get("backend")),
@@ -189,6 +208,15 @@ COLUMNS = [
         tables=[SUCCESS],
         legend="Success is the share of episodes that reached all goals with no collision, interference or timeout: "
         "the median over seeds, or their mean and standard deviation with --stat mean-std.",
+    ),
+    Column(
+        "Mean",
+        lambda row: row.summary.mean,
+        "{:.3f}",
+        tables=[SCORES, SUCCESS],
+        when=lambda row: row.stat == "median",
+        needed=lambda row: f"{row.mean:.3f}" != f"{row.score:.3f}",
+        legend="Mean is the mean score over items and seeds. Rows are ordered and tested by it.",
     ),
     Column("Seeds", lambda row: row.summary.seeds, tables=[SCORES, SUCCESS], csv="seeds"),
     _csv_only("median", lambda row: row.summary.median),
@@ -250,7 +278,8 @@ COLUMNS = [
         "{:.2f} s",
         tables=[COSTS, OVERVIEW],
         csv="latency",
-        legend="Latency is the mean time per item. Like all costs, it counts cached replies as if they were new.",
+        legend="Latency is the mean time per item. Like all costs, it counts cached replies as if they were new. On a "
+        "CPU, a call takes as long as the whole batch that it was in, so compare such rows by Depth instead.",
     ),
     _csv_only("calls", lambda row: row.summary.calls),  # the CSV has calls before depth, and the table after it
     Column(
@@ -336,6 +365,15 @@ COLUMNS = [
         estimated=lambda row: row.token_cost_estimated,
     ),
     Column(
+        "Dollars",
+        lambda row: row.dollars,
+        format_dollars,
+        tables=[COSTS, OVERVIEW, EPISODE_COSTS, COMPARED],
+        when=_is_priced,
+        legend="Dollars is the mean price of an item, with each role's tokens at its own model's prices.",
+        estimated=_tokens_estimated,
+    ),
+    Column(
         "Steps",
         lambda row: row.episodes.training_steps,
         format_steps,
@@ -357,6 +395,16 @@ COLUMNS = [
         csv="training_tokens",
         legend="Training is the mean number of tokens that training one seed used.",
         estimated=lambda row: row.training_estimated,
+    ),
+    Column(
+        "Training $",
+        lambda row: row.training_dollars,
+        format_dollars,
+        tables=[COSTS, EPISODE_COSTS],
+        when=_is_priced,
+        legend="Training $ is the mean price of the model calls that training one seed made.",
+        estimated=lambda row: row.training_estimated,
+        hidden_if_zero=True,
     ),
     # Items without an answer, and failed episodes
     Column(
@@ -501,54 +549,76 @@ COLUMNS = [
         tables=[SELECTOR],
         legend="Times picked counts the items given to each graph.",
     ),
-    # The comparison with self-consistency at equal cost
+    # The comparison with a reference row, or with self-consistency at equal cost
+    Column("Against", lambda row: Cell(row.contrast.row.label, run=row.contrast.row.id), tables=[CONTRASTS]),
     Column(
         "Mean",
         lambda row: row.summary.mean,
         "{:.3f}",
-        tables=[CONTROLS],
+        tables=[CONTROLS, CONTRASTS],
         legend="Mean is the system's mean score.",
     ),
     Column(
         "Control",
-        lambda row: Cell(f"{row.control.row.summary.mean:.3f}", run=row.control.row.id),
+        lambda row: Cell(f"{row.contrast.row.summary.mean:.3f}", run=row.contrast.row.id),
         tables=[CONTROLS],
         legend="Control is the mean score of self-consistency at about the same cost.",
     ),
     Column(
         "Samples",
-        lambda row: row.control.row.manifest.options[SELF_CONSISTENCY.option],
+        lambda row: row.contrast.row.manifest.options[SELF_CONSISTENCY.option],
         tables=[CONTROLS],
-        legend="Samples is the control's number of samples, chosen to match the system's tokens without training.",
+        legend="Samples is the control's number of samples, chosen to match the system's cost without training: its "
+        "tokens, or its dollars if it uses several models.",
     ),
     Column("Tokens", lambda row: row.summary.tokens, "{:,.0f}", tables=[CONTROLS], estimated=_tokens_estimated),
     Column(
         "Its tokens",
-        lambda row: row.control.row.summary.tokens,
+        lambda row: row.contrast.row.summary.tokens,
         "{:,.0f}",
         tables=[CONTROLS],
         legend="Its tokens is the control's mean number of tokens per item.",
-        estimated=lambda row: row.control.row.tokens_estimated,
+        estimated=lambda row: row.contrast.row.tokens_estimated,
+    ),
+    Column(
+        "Dollars", lambda row: row.dollars, format_dollars, [CONTROLS], when=_is_priced, estimated=_tokens_estimated
+    ),
+    Column(
+        "Its dollars",
+        lambda row: row.contrast.row.dollars,
+        format_dollars,
+        tables=[CONTROLS],
+        when=_is_priced,
+        legend="Its dollars is the control's mean price per item.",
+        estimated=lambda row: row.contrast.row.tokens_estimated,
     ),
     Column(
         "Gain",
-        lambda row: Cell(f"{row.control.gain.mean:+.3f}", strong=row.control.p < ALPHA),
-        tables=[CONTROLS],
-        legend="Gain is Mean minus Control, in bold if p is below 0.05.",
+        lambda row: Cell(f"{row.contrast.gain.mean:+.3f}", strong=row.contrast.p < ALPHA),
+        tables=[CONTROLS, CONTRASTS],
+        legend="Gain is Mean minus the mean score of the run that it is compared with, in bold if p is below 0.05.",
     ),
     Column(
         "Interval",
-        lambda row: row.control.gain.interval,
+        lambda row: row.contrast.gain.interval,
         format_interval,
-        tables=[CONTROLS],
+        tables=[CONTROLS, CONTRASTS],
         legend="Interval is the gain's 95% confidence interval.",
     ),
     Column(
         "p",
-        lambda row: row.control.p,
+        lambda row: row.contrast.p,
         format_p,
-        tables=[CONTROLS],
+        tables=[CONTROLS, CONTRASTS],
         legend="p is the gain's p-value, with Holm's correction for the rows of this table.",
+    ),
+    Column(
+        "Token ratio",
+        _token_ratio,
+        tables=[CONTRASTS],
+        format="{:.2f}",
+        legend="Token ratio is the system's tokens per item, divided by those of the row that it is compared with.",
+        estimated=lambda row: row.tokens_estimated or row.contrast.row.tokens_estimated,
     ),
     # The run folder, and unfinished runs
     Column("Run", lambda row: row.run.folder.name, tables=[INCOMPLETE], csv="run"),
@@ -569,4 +639,12 @@ COLUMNS = [
     _csv_only("token_cost_estimated", lambda row: row.token_cost_estimated),
     _csv_only("training_tokens_estimated", lambda row: row.training_estimated),
     _csv_only("dropped_fields", lambda row: " ".join(row.summary.dropped_fields)),
+    _csv_only("dollars", lambda row: row.dollars),
+    _csv_only("training_dollars", lambda row: row.training_dollars),
+    Column(
+        "",
+        _first_contrast,
+        csv=("reference", "difference", "difference_low", "difference_high", "p_against_reference"),
+        when=lambda row: bool(row.contrasts),
+    ),
 ]

@@ -6,12 +6,14 @@ from swarmboard.report.columns import INCOMPLETE, SAME
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Picture
 from swarmboard.report.embodied.sections import EMBODIED_NOTES, EMBODIED_TABLES, embodied_sections
 from swarmboard.report.leaderboard import Board
+from swarmboard.report.rows import FEWEST_TO_RANK
 from swarmboard.report.tables import legend, make_table
 from swarmboard.report.text_sections import TEXT_TABLES, text_sections
-from swarmboard.report.wording import ESTIMATE_LEGEND
+from swarmboard.report.wording import ESTIMATE_LEGEND, price_legend
 
 MARKS = [
-    "A bold score is the best on its task, or is not significantly different from the best.",
+    "A bold score is the best on its task, and one in italics is not significantly different from the best. Nothing "
+    f"is marked on fewer than {FEWEST_TO_RANK} items.",
     f"{SAME} marks a row whose seeds all gave the same answers, so that they amount to a single run.",
 ]
 """The part of the legend that explains how scores are marked."""
@@ -49,6 +51,7 @@ def _board_legend(board: Board) -> Bullets:
     """Explain the text track's columns, and then those that the embodied track adds."""
     text = legend(TEXT_TABLES, [row for table in board.tables for row in table])
     embodied = legend(EMBODIED_TABLES, [row for group in board.embodied for table in group.tables for row in table])
-    rows = (row for table in (*board.rankings, board.controls) for row in table)
+    rows = [row for table in (*board.rankings, board.controls) for row in table]
     marks = MARKS + [ESTIMATE_LEGEND] * any(row.tokens_estimated or row.training_estimated for row in rows)
-    return Bullets([*marks, *dict.fromkeys([*text, *embodied]), *(EMBODIED_NOTES if embodied else ())])
+    columns = dict.fromkeys([*text, *embodied])
+    return Bullets([*marks, *columns, *price_legend(rows), *(EMBODIED_NOTES if embodied else ())])

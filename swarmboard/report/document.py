@@ -38,6 +38,8 @@ class Cell:
     """The id of the row whose items the cell links to, in formats that have links."""
     number: float | None = None
     """The value by which the viewer sorts the cell. Without one, it reads a number from the start of the text."""
+    light: bool = False
+    """Whether the text is in italics, which is a lighter mark than bold."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 from swarmboard.harness.config.board import Layout
 from swarmboard.harness.errors import BadInput, hint, unknown
 from swarmboard.harness.storage.format import Run, differing
+from swarmboard.report.contrasts import check_contrasts, with_contrasts
 from swarmboard.report.embodied.groups import Group, distinct_rows, make_groups
 from swarmboard.report.rows import Row, Stat, group_by, key, model_key, ranked, row_key, with_token_costs
 from swarmboard.report.wording import format_options
@@ -22,7 +23,7 @@ class Board:
     embodied: list[Group]
     """The embodied track's rankings, grouped by backbone and setting."""
     controls: list[Row]
-    """Runs of self-consistency that were made only to match another row's tokens."""
+    """Runs of self-consistency that were made only to match another row's cost."""
     incomplete: list[Row]
     """Runs that have not finished. They are listed, but not ranked."""
     superseded: list[Row]
@@ -43,10 +44,12 @@ def classify_runs(runs: Iterable[Run]) -> tuple[list[Row], list[Row], list[Row]]
     """Sort runs into three lists of rows: current, superseded and incomplete.
 
     A row is one task, system, backbone and set of options. Its newest complete run on each test set is current, unless
-    a replay of that run is present too.
+    a replay of that run is present too. Of two copies of one run, the one with more records counts.
     """
     oldest_first = sorted(runs, key=lambda run: (run.manifest.started, run.folder))
+    started = {run.manifest.fingerprint: run.manifest.started for run in oldest_first}
     rows = [Row.of(view) for run in oldest_first for view in run.views()]
+    rows.sort(key=lambda row: (started[row.manifest.fingerprint], row.summary.records))
     complete = [row for row in rows if row.summary.complete]
     newest = {(row_key(row.manifest), row.test_set_key): row for row in complete}.values()
     replayed = {row.manifest.fingerprints.get("recorded", "").rpartition(" ")[0] for row in newest}
@@ -60,8 +63,8 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "
 
     Args:
         runs: The runs to consider.
-        layout: A suite's choice of tasks, rows and labels. By default, everything is shown.
-        stat: The statistic over seeds by which rows are shown and ranked.
+        layout: A suite's choice of tasks, rows, labels and planned comparisons. By default, everything is shown.
+        stat: The statistic over seeds by which rows are shown.
     """
     current, superseded, incomplete = classify_runs(runs)
     controls = [row for row in current if row.manifest.control]
@@ -69,13 +72,16 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "
     tables = group_by((row for row in rows if row.manifest.track == "text"), ranking_key)
     in_order = sorted(tables, key=lambda each: (each[:2], layout.column(each[2]), each))
     by_model = group_by((tables[each] for each in in_order), lambda table: model_key(table[0]))
-    return Board(
-        tables=[with_token_costs(ranked(table, stat)) for each in by_model.values() for table in _labelled(each)],
-        embodied=make_groups((row for row in rows if row.manifest.track != "text"), stat),
+    rankings = (with_token_costs(ranked(table, stat)) for each in by_model.values() for table in _labelled(each))
+    board = Board(
+        tables=[with_contrasts(table, layout) for table in rankings],
+        embodied=make_groups((row for row in rows if row.manifest.track != "text"), layout, stat),
         controls=controls,
         incomplete=incomplete,
         superseded=superseded,
     )
+    check_contrasts(board.rankings, layout)
+    return board
 
 
 def ranking_key(row: Row) -> tuple[str, ...]:

@@ -4,8 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
+from swarmboard.harness.storage import money
 from swarmboard.harness.storage.format import Manifest, Run
 from swarmboard.harness.storage.statistics import ALPHA, Difference, against_first
 from swarmboard.harness.storage.summary import Selection, Summary, summarise
@@ -14,18 +16,20 @@ from swarmboard.report.embodied.episodes import EmbodiedSummary, Episodes
 
 Stat = Literal["median", "mean-std"]
 """How a row's scores over seeds are summarised: as their median, or as their mean and standard deviation."""
+FEWEST_TO_RANK = 30
+"""A table with fewer items than this carries a warning, and marks no row as the best."""
 T = TypeVar("T")
 Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
-class Control:
-    """The run of self-consistency that spends as many tokens as a row does, and how the row compares with it."""
+class Contrast:
+    """How a row compares with another: a reference, or the run of self-consistency that costs as much."""
 
     row: "Row"
-    """The run of self-consistency."""
+    """The other row."""
     gain: Difference
-    """The compared row's mean score minus that of self-consistency."""
+    """The compared row's mean score minus that of the other."""
     p: float
     """The p-value of the gain, with Holm's correction for all the comparisons in its table."""
 
@@ -37,7 +41,7 @@ class Row:
     run: Run
     summary: Summary
     stat: Stat = "median"
-    """The statistic over seeds by which the row is shown and ranked."""
+    """The statistic over seeds by which the row is shown."""
     label: str = ""
     """The name under which the leaderboard shows the row."""
     suite_label: str = ""
@@ -52,8 +56,12 @@ class Row:
     """Whether the row can be the best. A ceiling cannot, nor can any row of a table in which nothing scored."""
     p: float | None = None
     """The corrected p-value against the table's best row. It is None for that row and for those that do not compete."""
-    matched_control: Control | None = None
-    """The equal-cost control. It is set only on the rows of the table that compares them."""
+    best: bool = False
+    """Whether no row of its table has a higher mean score."""
+    contrasts: tuple[Contrast, ...] = ()
+    """The planned comparisons of this row with others."""
+    compared: Contrast | None = None
+    """The comparison that the row's line shows. It is set only in a table of contrasts or of equal-cost controls."""
 
     @classmethod
     def of(cls, run: Run) -> "Row":
@@ -83,10 +91,25 @@ class Row:
         return self.summary.selection
 
     @property
-    def control(self) -> Control:
-        """The equal-cost control, for a row that is known to have one."""
-        assert self.matched_control
-        return self.matched_control
+    def contrast(self) -> Contrast:
+        """The comparison that the row's line shows, for a row that is known to have one."""
+        assert self.compared
+        return self.compared
+
+    @property
+    def dollars(self) -> float | None:
+        """The mean price of an item, or None unless every model of the run has a price."""
+        return money.dollars_per_item(self.manifest, self.summary)
+
+    @cached_property
+    def training_dollars(self) -> float | None:
+        """The mean price of training one seed, or None if that is not known."""
+        return money.training_dollars(self.run)
+
+    @property
+    def can_rank(self) -> bool:
+        """Whether the row has enough items for its table to mark the best."""
+        return self.summary.items >= FEWEST_TO_RANK
 
     @property
     def test_set_key(self) -> str:
@@ -130,9 +153,20 @@ class Row:
         """The median or the mean of the seeds' scores, as `stat` says."""
         return (self.summary.median if self.stat == "median" else self.summary.mean) or 0
 
+    @property
+    def mean(self) -> float:
+        """The mean score over items and seeds, rounded so that equal means are equal numbers."""
+        return round(self.summary.mean or 0, 12)
+
     def as_dict(self) -> dict[str, Any]:
         """Return the row as `--json` prints it."""
-        own = {"label": self.label, "normalised_token_cost": self.token_cost, "p_against_best": self.p}
+        own: dict[str, Any] = {"label": self.label, "normalised_token_cost": self.token_cost, "p_against_best": self.p}
+        own |= {"dollars": self.dollars, "training_dollars": self.training_dollars} if self.dollars is not None else {}
+        contrasts = [
+            {"against": each.row.label, "difference": each.gain.mean, "interval": each.gain.interval, "p": each.p}
+            for each in self.contrasts
+        ]
+        own |= {"contrasts": contrasts} if contrasts else {}
         return {**self.summary.model_dump(mode="json"), **own, "folder": str(self.run.folder)}
 
 
@@ -147,16 +181,17 @@ def row_key(manifest: Manifest) -> str:
 
 
 def ranked(rows: Iterable[Row], stat: Stat) -> list[Row]:
-    """Order rows by score, and test each one against the best.
+    """Order rows by their mean score, which is what the tests compare, and test each one against the best.
 
     The best row comes first and ceilings come last, unless a suite gives another order.
     """
     rows = (replace(row, stat=stat) for row in rows)
-    by_score = sorted(rows, key=lambda row: (-row.score, row.summary.tokens, row.run.folder.name))
+    by_score = sorted(rows, key=lambda row: (-row.mean, -row.score, row.summary.tokens, row.run.folder.name))
     rivals = [row for row in by_score if not row.manifest.ceiling]
     if any(row.summary.mean for row in rivals):
         chances = [None, *against_first([row.scores for row in rivals])]
-        rivals = [replace(row, competes=True, p=p) for row, p in zip(rivals, chances, strict=True)]
+        pairs = zip(rivals, chances, strict=True)
+        rivals = [replace(row, competes=True, p=p, best=row.mean == rivals[0].mean) for row, p in pairs]
     return sorted([*rivals, *(row for row in by_score if row.manifest.ceiling)], key=lambda row: row.position)
 
 

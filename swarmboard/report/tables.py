@@ -1,10 +1,11 @@
 """Build a leaderboard's tables and legends from its list of columns."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from statistics import fmean
 
-from swarmboard.report.columns import COLUMNS, Column, score_cell
-from swarmboard.report.document import Table, TableLine
+from swarmboard.report.columns import COLUMNS, CONTRASTS, Column, score_cell
+from swarmboard.report.document import Block, Heading, Paragraph, Table, TableLine
 from swarmboard.report.rows import Row, group_by
 from swarmboard.report.wording import table_names
 
@@ -29,6 +30,17 @@ def legend(kinds: Collection[str], rows: Sequence[Row]) -> list[str]:
     return [column.legend for column in columns_of(kinds, rows) if column.legend]
 
 
+def explained_table(kind: str, rows: Sequence[Row]) -> list[Block]:
+    """Return a table with its own legend below it."""
+    return [make_table(kind, rows), Paragraph(" ".join(legend([kind], rows)))]
+
+
+def planned_comparisons(ranking: Sequence[Row]) -> list[Block]:
+    """Return the section that has a line for each of a ranking's contrasts. It is empty if there are none."""
+    lines = [replace(row, compared=contrast) for row in ranking for contrast in row.contrasts]
+    return [Heading("Planned comparisons", 3), *explained_table(CONTRASTS, lines)] if lines else []
+
+
 def overview(rankings: Sequence[Sequence[Row]], columns: Sequence[Column] = ()) -> Table:
     """Build the table of systems by tasks (or scenes), with one score in each cell.
 
@@ -42,7 +54,7 @@ def overview(rankings: Sequence[Sequence[Row]], columns: Sequence[Column] = ()) 
 
     def order(label: str) -> tuple[int, bool, int, float, str]:
         rows = by_label[label]
-        return rows[0].position, rows[0].manifest.ceiling, -len(rows), -fmean(row.score for row in rows), label
+        return rows[0].position, rows[0].manifest.ceiling, -len(rows), -fmean(row.mean for row in rows), label
 
     lines: dict[str, TableLine] = {
         label: {"System": label, **dict.fromkeys(names, "-")} for label in sorted(by_label, key=order)

@@ -1,17 +1,21 @@
 """The names, notes and number formats that all reports share."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
+from swarmboard.harness.storage.money import dollars_by_role, models_of, unpriced
 from swarmboard.report.document import Block, Paragraph
-from swarmboard.report.rows import Row
+from swarmboard.report.rows import FEWEST_TO_RANK, Row
 
-FEWEST_TO_RANK = 30
-"""A table with fewer items than this carries a warning."""
 ESTIMATE = "≈"
 """The mark before a figure that rests on estimated token counts."""
 ESTIMATE_LEGEND = f"{ESTIMATE} marks a figure that rests on estimated token counts, because the server reported none."
+MOST_LISTED_NUMBERS = 2
+"""A note with more distinct numbers than this is summarised."""
 CUT_SHORT = {"refused": "had a prompt that the server refused", "limit": "went past a limit on one item"}
 """The statuses that may say more about a server or a flag than about a system, and what each means."""
 
@@ -42,21 +46,44 @@ def notes(row: Row, options: dict[str, Any], skip: Collection[str] = ()) -> list
     summary, manifest = row.summary, row.manifest
     tuned = {role: manifest.options[role] for role in manifest.tuned_models}
     found = [format_options(options | tuned)] if options or tuned else []
+    bills = dollars_by_role(manifest, dict(summary), summary.roles)
     for role, share in summary.roles.items():
         tokens = share.get("prompt_tokens", 0) + share.get("completion_tokens", 0)
         figure = marked(f"{tokens:,.0f}", bool(share.get("estimated_calls")))
-        found.append(f"{role} on {manifest.roles[role].name} uses {figure} of the tokens per item")
+        bill = f", for {format_dollars(bills[role])}" if bills else ""
+        found.append(f"{role} on {manifest.roles[role].name} uses {figure} of the tokens per item{bill}")
+    if manifest.prices and (missing := unpriced(manifest)):
+        found.append(f"no dollars are shown, because {' and '.join(missing)} has no price")
     if manifest.judge and (cost := summary.grading):
         figure = marked(f"{cost.prompt_tokens + cost.completion_tokens:,}", bool(cost.estimated_calls))
         found.append(f"judged by {manifest.judge.name}, whose {figure} tokens in all are not charged to the system")
     for name, counts in summary.notes.items():
         if name not in skip:
-            found.append(f"{name}: " + ", ".join(f"{value} ({count}x)" for value, count in counts.items()))
+            found.append(f"{name}: {_tally(counts)}")
     if failed := [f"{count} {status}" for status, count in summary.statuses.items() if count and status != "ok"]:
         found.append(f"{', '.join(failed)} of {summary.records} answers")
     if summary.truncated_calls:
         found.append(f"{summary.truncated_calls} call(s) hit the output limit (raise it with --max-tokens)")
     return found + caveats(row)
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    """List how often each value of a note occurs. Several numbers are given as their mean and range."""
+    if len(counts) <= MOST_LISTED_NUMBERS or not all(re.fullmatch(r"-?\d{1,18}(\.\d+)?", value) for value in counts):
+        return ", ".join(f"{value} ({count}x)" for value, count in counts.items())
+    values = list(map(float, counts))
+    return f"mean {fmean(values, list(counts.values())):.3g}, from {min(values):g} to {max(values):g}"
+
+
+def price_legend(rows: Sequence[Row]) -> list[str]:
+    """Return a sentence on the prices of each model that these rows use."""
+    prices = {name: row.manifest.prices.get(name.lower()) for row in rows for name in models_of(row.manifest)}
+    kinds = ("input", "output", "cached input", "reasoning")
+    listed = {name: zip(price, kinds, strict=False) for name, price in sorted(prices.items()) if price}
+    return [
+        f"A million tokens of {name} cost {', '.join(f'${each:g} for {kind}' for each, kind in own)}."
+        for name, own in listed.items()
+    ]
 
 
 def caveats(row: Row) -> list[str]:
@@ -107,6 +134,11 @@ def format_options(options: Mapping[str, Any]) -> str:
 def format_number(value: float | None, form: str = ".2f") -> str:
     """Format a number, or return a dash for None."""
     return "-" if value is None else format(value, form)
+
+
+def format_dollars(dollars: float) -> str:
+    """Format an amount in cents, or with three significant digits if it is below a dollar."""
+    return f"${dollars:,.{max(2, 2 - math.floor(math.log10(dollars))) if dollars > 0 else 2}f}"
 
 
 def format_share(share: float) -> str:

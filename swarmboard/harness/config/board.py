@@ -35,6 +35,23 @@ def _row(value: Any) -> Any:
     return {"system": value} if isinstance(value, str) else spelt_alike(value)
 
 
+class Planned(BaseModel):
+    """One entry of `board.contrasts`. Each row is named by its label, or by its system if that has only one row."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    row: str
+    """The row whose gain is shown."""
+    against: str
+    """The row that it is compared with."""
+
+
+def _contrast(value: Any) -> Any:
+    """Accept a pair of names as an entry of `board.contrasts`."""
+    is_pair = isinstance(value, list | tuple) and len(value) == 2
+    return {"row": value[0], "against": value[1]} if is_pair else spelt_alike(value)
+
+
 class Layout(BaseModel):
     """The whole `[board]` table."""
 
@@ -44,6 +61,10 @@ class Layout(BaseModel):
     """The tasks to show, in the order of their columns. If it is empty, every task that was run is shown."""
     rows: Annotated[list[Annotated[Wanted, BeforeValidator(_row)]], BeforeValidator(as_list)] = []
     """The rows to show, in order. If it is empty, every system that was run is shown."""
+    reference: str = ""
+    """The label or the system of a row to compare every other row with."""
+    contrasts: Annotated[list[Annotated[Planned, BeforeValidator(_contrast)]], BeforeValidator(as_list)] = []
+    """Further pairs of rows to compare."""
 
     def column(self, task: str) -> int:
         """Return the position of a task's column, or 0 if no order was given."""

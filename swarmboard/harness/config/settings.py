@@ -20,12 +20,13 @@ from pydantic import (
 )
 
 from swarmboard.built_in import ENGINES
-from swarmboard.harness.config.board import Layout, Wanted
+from swarmboard.harness.config.board import Layout, Planned, Wanted
 from swarmboard.harness.errors import BadInput, cause, quoted, unknown
 from swarmboard.harness.models.hosts import HOSTS, PREFIXES
 from swarmboard.harness.models.presets import canonical_name, preset_for
 from swarmboard.harness.models.scripted import ScriptedModel
-from swarmboard.harness.storage.format import LARGEST, MOST_SEEDS
+from swarmboard.harness.storage.format import LARGEST, MOST_SEEDS, Price
+from swarmboard.harness.storage.money import EVERY_MODEL
 from swarmboard.harness.util.entry_points import installed
 from swarmboard.harness.util.names import alike, as_list, as_names, as_path, spelt_alike
 
@@ -133,16 +134,37 @@ def _check_text(value: Any) -> None:
 
 
 def _prices(value: Any) -> Any:
-    """Accept the prices of input and output tokens, as a pair or as `IN,OUT`. A single number is used for both."""
+    """Accept one model's prices, as a list or as `IN,OUT`. A single number is used for both."""
     prices = value.split(",") if isinstance(value, str) else as_list(value)
+    if not 0 < len(prices) <= 4:
+        raise ValueError("it should be IN,OUT, with optionally the prices of cached and of reasoning tokens after them")
     return prices * 2 if len(prices) == 1 else prices
+
+
+def _price_list(value: Any) -> Any:
+    """Accept prices by model, as a table or as texts `NAME=IN,OUT`. Those without a name are for every other model."""
+    entries = as_list(value)
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    elif entries and all(isinstance(each, str) and re.search("[=,]", each) for each in entries):
+        pairs = [each.rpartition("=")[::2] for each in entries]
+    else:
+        pairs = [(EVERY_MODEL, ",".join(entries) if {*map(type, entries)} == {str} else value)]
+    return {str(name).strip().lower(): prices for name, prices in pairs}
+
+
+def _shard(value: Any) -> tuple[int, int]:
+    """Accept `I/N`, or the same as a pair."""
+    text = "/".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)) or int(match[1]) >= int(match[2]):
+        raise ValueError("it should be I/N, where I counts from 0, as in 0/4 to 3/4")
+    return int(match[1]), int(match[2])
 
 
 Names = BeforeValidator(_names)
 Count = Annotated[int, Field(gt=0, le=LARGEST), BeforeValidator(_no_flag)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Prices = Annotated[tuple[Price, Price], BeforeValidator(_prices)]
+Prices = Annotated[Price, BeforeValidator(_prices)]
 Urls = Annotated[list[Annotated[str, AfterValidator(_url)]], Names]
 ModelName = Annotated[Any, AfterValidator(_model_name)]
 
@@ -161,7 +183,7 @@ class ModelSettings(BaseModel):
     tag: str | None = None
     """A label for the served weights. Replies that were cached under another label are not reused."""
     price: Prices | None = None
-    """The prices of a million input tokens and of a million output tokens."""
+    """Dollars for a million tokens of input and of output, and optionally for cached input and for reasoning."""
     throughput: Positive | None = None
     """The tokens that the model processes per second, input and output together."""
 
@@ -228,7 +250,7 @@ class Settings(BaseModel):
     dry_run: bool = False
     """Whether to only estimate the cost of the runs, without sending any request."""
     equal_cost: bool = False
-    """Whether to also run a control that is given as many tokens as each system used."""
+    """Whether to also run a control that costs as much as each system did."""
     board: Annotated[Layout, BeforeValidator(spelt_alike)] = Layout()
     """The rows and columns of the suite's leaderboard. Running a suite ignores it."""
     on_error: Annotated[Literal["stop", "zero"], BeforeValidator(_lower)] = "stop"
@@ -241,8 +263,10 @@ class Settings(BaseModel):
     """The most input and output tokens that a system may use for one item."""
     max_item_seconds: Positive | None = None
     """The most seconds that a system may take for one item."""
-    price: Prices | None = None
-    """The prices of a million input tokens and of a million output tokens, for estimating the bill."""
+    price: Annotated[dict[str, Prices], BeforeValidator(_price_list)] = {}
+    """The prices of models by their names in lower case, and under "" those of any other. See `ModelSettings.price`."""
+    shard: Annotated[tuple[int, int], BeforeValidator(_shard)] | None = None
+    """The number of this job, from 0, and the number of jobs among which the runs are divided."""
     throughput: Positive | None = None
     """The tokens processed per second, input and output together, for estimating the hours."""
     _optional: frozenset[str] = frozenset()
@@ -272,6 +296,11 @@ class Settings(BaseModel):
         """The limits on one item that were given, by name."""
         return self.model_dump(include={"max_item_calls", "max_item_tokens", "max_item_seconds"}, exclude_none=True)
 
+    @property
+    def prices(self) -> dict[str, Price]:
+        """All prices that are given, including those in `models`, in the form of `price`."""
+        return {name.lower(): table.price for name, table in self.models.items() if table.price} | self.price
+
     def with_optional(self, keys: Iterable[str]) -> "Settings":
         """Return a copy of these settings in which `keys` are the `optional` keys."""
         copy = self.model_copy()
@@ -294,7 +323,7 @@ class Settings(BaseModel):
             "base_url": own.base_url or shared or ([vendor] if vendor else []),
             # Two servers may use one name for different models, so the table's name keeps their caches apart.
             "tag": own.tag or self.model_tag or (str(name).lower() if own.base_url else None),
-            "price": own.price or self.price,
+            "price": self.price.get(str(name).lower()) or own.price or self.price.get(EVERY_MODEL),
             "throughput": own.throughput or self.throughput,
         }
         return own.model_copy(update=filled)
@@ -344,11 +373,12 @@ def check(values: Mapping[str, Any], path: Path | None) -> Settings:
 
 def _refusal(error: Mapping[str, Any], path: Path | None) -> BadInput:
     """Turn one of pydantic's validation errors into a message that names the flag, or the suite and its key."""
-    keys = [part for part in error["loc"][:4] if isinstance(part, str)]
+    keys = [part for part in error["loc"][:4] if isinstance(part, str) and part]
     row = f", row {error['loc'][2] + 1}" if error["loc"][:2] == ("board", "rows") and error["loc"][2:] else ""
     if error["type"] == "extra_forbidden":
         table = ".".join(keys[:-1])
         within: dict[str, type[BaseModel]] = {"": Settings, "board": Layout, "board.rows": Wanted}
+        within["board.contrasts"] = Planned
         message = str(unknown("setting", keys[-1], within.get(table, ModelSettings).model_fields))
         if table not in within and isinstance(error["input"], dict):
             message = 'A name with a dot needs quotes, as in [models."qwen2.5-3b"].'
@@ -359,7 +389,7 @@ def _refusal(error: Mapping[str, Any], path: Path | None) -> BadInput:
     # Do not print a value that may hold an API key, pasted in by mistake for the name of its variable.
     hidden = name.endswith("key_variable") or name == "models" or error["type"] == "missing"
     value = "" if hidden else f"{' =' if path else ''} {quoted(error['input'])}"
-    place = f"{path}: {name}{row}" if path else f"--{name.replace('_', '-')}"
+    place = f"{path}: {name}{row}" if path else f"--{name.replace('_', '-')}".replace("--price.", "--price ")
     return BadInput(f"{place}{value}: {cause(error)}")
 
 

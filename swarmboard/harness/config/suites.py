@@ -36,8 +36,10 @@ def parts(settings: Settings, within: tuple[str, ...] = ()) -> list[Settings]:
     with errors_prefixed_with(settings.origin):
         included = [(name, _override(read_suite(name), settings, but="include")) for name in settings.include]
         for name, suite in included:
-            if (suite.dry_run, suite.item) != (settings.dry_run, settings.item):
-                raise BadInput(f"{name} sets `dry_run` or `item`, which only a flag or the outermost suite can.")
+            if (suite.dry_run, suite.item, suite.shard) != (settings.dry_run, settings.item, settings.shard):
+                raise BadInput(
+                    f"{name} sets `shard`, `dry_run` or `item`, which only a flag or the outermost suite can."
+                )
     return [part for name, suite in included for part in parts(suite, (*within, name))] or [settings]
 
 
@@ -94,7 +96,7 @@ def _override(base: Settings, given: Settings, but: str = "") -> Settings:
     values = {name: getattr(given, name) for name in given.model_fields_set - {but}}
     # `--set k=1` also overrides a suite's `SYSTEM.k`.
     options = {name: value for name, value in base.set.items() if name.rpartition(".")[2] not in given.set}
-    tables = {name: getattr(base, name) | getattr(given, name) for name in ("request", "model", "models")}
+    tables = {name: getattr(base, name) | getattr(given, name) for name in ("request", "model", "models", "price")}
     # When a flag chooses other systems or tasks, the suite's options for the ones left out are not errors.
     narrowed = {*options, *base.model} - {*given.set, *given.model} if values.keys() & {"system", "task"} else set()
     return base.model_copy(update=values | tables | {"set": options | given.set}).with_optional(

@@ -1,20 +1,33 @@
-"""`--equal-cost`: running a track's sampling baseline with as many tokens as each of the other systems has used."""
+"""`--equal-cost`: running a track's sampling baseline at the cost of each of the other systems."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from swarmboard.built_in import TRACKS
 from swarmboard.harness.config.settings import Settings
+from swarmboard.harness.errors import BadInput
 from swarmboard.harness.planning.jobs import Job, make_plan
+from swarmboard.harness.planning.selection import control_of
 from swarmboard.harness.storage.format import JUDGE_ROLE, Run
-from swarmboard.harness.storage.summary import samples_for, summarise
+from swarmboard.harness.storage.money import mixes_models, samples_for, unpriced
+from swarmboard.harness.storage.summary import summarise
+
+
+def check_prices(jobs: Sequence[Job]) -> None:
+    """Raise `BadInput` if a job's control has to be matched in dollars, and its models' prices do not allow that."""
+    for manifest in (job.manifest for job in jobs if control_of(job) and mixes_models(job.manifest)):
+        reason = f"--equal-cost: {manifest.system} uses several models, so its control must cost the same in dollars."
+        if missing := unpriced(manifest):
+            raise BadInput(f"{reason} Add {' '.join(f'--price {name}=IN,OUT' for name in missing)}.")
+        if not any(manifest.prices[manifest.backbone.lower()][:2]):
+            raise BadInput(f"{reason} No number of samples does so while {manifest.backbone} is free.")
 
 
 def run_controls(settings: Settings, jobs: Sequence[Job], execute: Callable[[list[Job]], None]) -> list[Job]:
     """Run the equal-cost controls for these finished jobs, and return the controls' jobs.
 
     The baseline first runs with one sample, to measure the cost of a sample. It then runs with each number of samples
-    that matches a job's tokens. Runs with more samples reuse the replies of those with fewer.
+    that matches a job's cost. Runs with more samples reuse the replies of those with fewer.
 
     Args:
         settings: The command's settings.
@@ -23,14 +36,14 @@ def run_controls(settings: Settings, jobs: Sequence[Job], execute: Callable[[lis
     """
     peers: dict[tuple[int, str], list[Job]] = {}
     for job in jobs:
-        control = TRACKS[job.task.track].control
-        if control and job.uses_model and job.system.name != control.system:
+        if control_of(job):
             peers.setdefault((id(job.task), job.backbone.name), []).append(job)
     execute(singles := [job for own in peers.values() for job in _controls(settings, own[0], [1])])
     votes = []
     for own, single in zip(peers.values(), singles, strict=True):
-        unit_cost, *costs = (summarise(Run(job.folder, job.manifest)) for job in (single, *own))
-        if counts := sorted({samples_for(cost, unit_cost) for cost in costs} - {1}):
+        unit = summarise(Run(single.folder, single.manifest))
+        matching = {samples_for(job.manifest, summarise(Run(job.folder, job.manifest)), unit) for job in own}
+        if counts := sorted(count for count in matching if count and count > 1):
             votes += _controls(settings, own[0], counts)
     execute(votes)
     return singles + votes

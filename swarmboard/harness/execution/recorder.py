@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from swarmboard.harness.errors import BadInput, Incomplete
 from swarmboard.harness.models.meter import Call, Meter
 from swarmboard.harness.models.tape import Tape, TapeIndex, tape_key
@@ -27,9 +25,10 @@ from swarmboard.harness.storage.format import (
     readable_runs,
 )
 from swarmboard.harness.storage.journal import Journal
+from swarmboard.harness.storage.locking import locked
 from swarmboard.harness.storage.summary import summarise
 from swarmboard.harness.storage.traces import KEY_LENGTH
-from swarmboard.harness.util.files import remove_drafts, write_atomically, writing
+from swarmboard.harness.util.files import write_atomically, writing
 from swarmboard.harness.util.hashing import checksum, digest
 
 CHECK_SECONDS = 1
@@ -112,18 +111,9 @@ class RunFolder:
 def open_folder(path: Path, manifest: Manifest) -> Iterator[RunFolder]:
     """Create or resume a run folder and hold its lock. The summary is updated however the block ends."""
     with ExitStack() as closers:
-        with writing(path):
-            (path / LOCAL).mkdir(parents=True, exist_ok=True)
-            try:
-                closers.enter_context(FileLock(path / LOCAL / "lock", blocking=False))
-            except Timeout:
-                raise BadInput(f"Another command is working on {path}. Let it finish, or use another --out.") from None
-            remove_drafts(path)
-        write_atomically(path / LOCAL / ".gitignore", "*\n")  # its prompts quote data that we may not publish
+        closers.enter_context(locked(path))
         stored = Run(path, _to_store(path, manifest))
-        # Newer fields are left out while they are empty, so that a finished run's file stays as it is.
-        unused = {name for name in ("aliases", "former_names", "item_limits") if not getattr(stored.manifest, name)}
-        write_atomically(path / MANIFEST, stored.manifest.model_dump_json(indent=1, exclude=unused) + "\n")
+        write_atomically(path / MANIFEST, stored.manifest.as_stored())
 
         def write_summary() -> None:
             _check_in_place(path)
@@ -148,7 +138,12 @@ def _to_store(path: Path, manifest: Manifest) -> Manifest:
     control = manifest.control and earlier.manifest.control  # a run that a user asked for stays a normal row
     environment = _joined(earlier.manifest.environment, manifest.environment)
     known = earlier.manifest.aliases
-    kept = {"control": control, "aliases": [*known, *(pair for pair in manifest.aliases if pair not in known)]}
+    kept: dict[str, object] = {
+        "control": control,
+        "aliases": [*known, *(pair for pair in manifest.aliases if pair not in known)],
+    }
+    prices = earlier.manifest.prices | manifest.prices
+    kept |= {"prices": prices, "priced": (earlier.manifest if prices == earlier.manifest.prices else manifest).priced}
     finished = [view.manifest.scope for view in earlier.views() if view.is_complete()]
     if any(scope.covers(manifest.scope) for scope in finished):
         # After an edit is undone, this version is the current one again.

@@ -121,8 +121,8 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
     # Read everything now, so that any damage is reported before an earlier replay is removed.
     deque(chain(read_tape(run.folder / TAPE), read_traces(run, prompts=grade_only), run.trainings()), maxlen=0)
     with errors_prefixed_with(run.folder / MANIFEST):
-        task: type[Task] = _find_code("task", manifest.task, given.task, TASKS, registry.find_tasks)
-        system: System = _find_code("system", manifest.system, given.system, SYSTEMS, registry.find_systems)
+        task: type[Task] = find_code("task", manifest.task, given.task, TASKS, registry.find_tasks)
+        system: System = find_code("system", manifest.system, given.system, SYSTEMS, registry.find_systems)
     if reason := task.cannot_replay(manifest.task_options):
         raise BadInput(f"{run.folder} {reason}.")
     settable = (task, manifest.task_options, task_options(task)), (system, manifest.options, system_options(system))
@@ -266,7 +266,7 @@ def _trained(run: Run, system: System, seed: int, fold: int) -> Trained[Any]:
         raise BadInput(f"The saved training does not fit the current version of {system.name}. {fault}") from None
 
 
-def _find_code(
+def find_code(
     kind: str, name: str, given: Sequence[Any], built_in: Mapping[str, str], find: Callable[[Any], Any]
 ) -> Any:
     """Find the system or task that a run names: among those given, or else built in or installed."""

@@ -1,6 +1,7 @@
 """Running the items, seeds and systems of a command concurrently, in one event loop for each backbone."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
@@ -33,9 +34,13 @@ from swarmboard.harness.planning.identity.fingerprint import is_built_in, own_ch
 from swarmboard.harness.planning.identity.lineage import why_new
 from swarmboard.harness.planning.jobs import Job
 from swarmboard.harness.storage.format import MANIFEST, TAPE, Record, differing
+from swarmboard.harness.storage.locking import Busy
 from swarmboard.harness.util.event_loop import on_this_thread, to_completion
 from swarmboard.harness.util.files import allow_open_files
 from swarmboard.harness.util.hashing import digest
+
+RETRY_SECONDS = 1
+"""Seconds between two tries to open the run folders that other commands are working on."""
 
 
 class Watcher(Protocol):
@@ -185,22 +190,36 @@ def execute(jobs: Sequence[Job], command: Command) -> None:
     """Carry out these jobs, resuming any that have been started before.
 
     Backbones take turns, because a machine seldom has memory for two. Failures that leave only some items unfinished
-    are added to `command.left` instead of being raised.
+    are added to `command.left` instead of being raised. A job that another command is working on, such as a baseline
+    that both name, comes last. It is waited for with no lock held, so two commands never wait for each other.
     """
     allow_open_files()
+    for job in jobs:
+        if job.earlier and not command.watcher and not (job.folder / MANIFEST).exists():
+            say(why_new(job.manifest, job.earlier[0]))
+    if busy := _execute_free(jobs, command):
+        say(f"Another command is working on {', '.join(str(job.folder) for job in busy)}. Waiting for it to finish.")
+    while busy:
+        time.sleep(RETRY_SECONDS)
+        busy = _execute_free(busy, command)
+
+
+def _execute_free(jobs: Sequence[Job], command: Command) -> list[Job]:
+    """Carry out the jobs whose folders no other command is working on, and return the others."""
+    runs, busy = [], []
     try:
         with ExitStack() as stack:
             stack.enter_context(own_changes_ignored(each for job in jobs for each in (job.system, type(job.task))))
-            for job in jobs:
-                if job.earlier and not command.watcher and not (job.folder / MANIFEST).exists():
-                    say(why_new(job.manifest, job.earlier[0]))
             keep = not (command.settings.no_cache or any(job.manifest.is_scripted for job in jobs))
             cache = stack.enter_context(closing(ReplyCache(cache_file()))) if keep else None
             index = stack.enter_context(closing(TapeIndex()))
-            runs = [
-                PendingRun(job, stack.enter_context(open_folder(job.folder, job.manifest)), _name(job, jobs))
-                for job in jobs
-            ]
+            for job in jobs:
+                try:
+                    folder = stack.enter_context(open_folder(job.folder, job.manifest))
+                except Busy:
+                    busy.append(job)
+                else:
+                    runs.append(PendingRun(job, folder, _name(job, jobs)))
             by_backbone = defaultdict(list)
             for run in (run for run in runs if run.seed_folds):
                 by_backbone[run.job.backbone.name].append(run)
@@ -212,6 +231,7 @@ def execute(jobs: Sequence[Job], command: Command) -> None:
             command.left.extend(filter(None, [_run_backbone(each, cache, command) for each in by_backbone.values()]))
     except OSError as error:
         raise Incomplete(f"{error}.") from error
+    return busy
 
 
 def _borrow_tapes(jobs: Sequence[Job], index: TapeIndex) -> None:

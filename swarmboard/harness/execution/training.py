@@ -51,6 +51,8 @@ class MeteredTraining:
     _stage: Stage
     cost: Cost = field(default_factory=Cost)
     """The attributed cost of the training so far."""
+    roles: dict[str, Cost] = field(default_factory=dict)
+    """The part of `cost` that went to each further role."""
     grading: Cost = field(default_factory=Cost)
     """The cost of the judge model's calls, which is no part of `cost`."""
     _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -100,6 +102,8 @@ class MeteredTraining:
 
     def _charge(self, meter: Meter) -> None:
         self.cost += cost_of(meter.calls)
+        for role in self._evaluator.job.roles:
+            self.roles[role] = self.roles.get(role, Cost()) + cost_of([c for c in meter.calls if c.role == role])
 
     def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
         self._loop.call_soon_threadsafe(self._stage.update, stage, trials, rounds, steps)
@@ -152,6 +156,7 @@ async def train_if_missing(
             seed=seed,
             fold=fold,
             cost=training.cost,
+            roles=training.roles if job.roles else None,
             grading=training.grading if job.judge else None,
             weights=files,
             checksum=checksum(weights, files),

@@ -162,7 +162,10 @@ def _manifest(
         **_as_of_now(task, identity, settings),
         scope=Scope(seeds=max(entry.seeds) + 1, items=list(entry.items)),
     )
-    return _sealed(manifest)
+    names = {manifest.backbone: backbone.name} | {model.name: model.name for model in cast.values()}
+    prices = {name.lower(): price for name, given in names.items() if (price := settings.about(given).price)}
+    priced = {"prices": prices, "priced": manifest.started} if prices and entry.uses_model else {}
+    return _sealed(manifest.model_copy(update=priced))
 
 
 def _as_role(model: Backbone) -> Role:

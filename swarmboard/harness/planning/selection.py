@@ -91,6 +91,12 @@ class Entry:
         }
 
 
+def control_of(entry: Entry) -> str | None:
+    """Return the name of the system that is a run's equal-cost control, or None if the run gets no control."""
+    control = TRACKS[entry.task.track].control
+    return control.system if control and entry.uses_model and entry.system.name != control.system else None
+
+
 def select(settings: Settings) -> Selection:
     """Find the systems and tasks that the settings name, and resolve their options."""
     systems = by_name("system", settings.system, find_systems)

@@ -47,6 +47,8 @@ FoldNumber = Annotated[int, Field(ge=-LARGEST, le=LARGEST)]
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(ge=0, le=LARGEST, allow_inf_nan=False)]
 Score = Annotated[float, Field(ge=-ROUNDING, le=1 + ROUNDING, allow_inf_nan=False)]
+Price = Annotated[tuple[Annotated[Number, Field(ge=0)], ...], Field(min_length=2, max_length=4)]
+"""Dollars for a million tokens of input and of output, and optionally for cached input and for reasoning."""
 Finish = Literal["stop", "length", "overflow", "refused"]
 """Why a model call ended: normally, at the output limit, on too long a prompt, or because its prompt was refused."""
 Status = Literal["ok", "unparsed", "truncated", "overflow", "refused", "limit", "error"]
@@ -212,6 +214,10 @@ class Manifest(_Versioned):
     """The seeds and items that were asked for."""
     earlier_scopes: list[Scope] = []
     """Scopes that were finished before `scope` was asked for. Each is reported until a complete one covers it."""
+    prices: dict[str, Price] = {}
+    """The prices that were last given for the run's models, by their names in lower case."""
+    priced: str | None = Field(None, exclude_if=_is_none)
+    """When those prices were first given, in UTC. Reports use the newest price of each model for all its runs."""
 
     @model_validator(mode="after")
     def _check_consistent(self) -> Self:
@@ -220,6 +226,11 @@ class Manifest(_Versioned):
         if missing := self.tuned_models.keys() - self.options.keys():
             raise ValueError(f"'options' lacks {min(missing)!r}, which 'tuned_models' names")
         return self
+
+    def as_stored(self) -> str:
+        """Return the text of `run.json`. Newer fields are left out while they are empty, so older files stay as is."""
+        unused = {name for name in ("aliases", "former_names", "item_limits", "prices") if not getattr(self, name)}
+        return self.model_dump_json(indent=1, exclude=unused) + "\n"
 
     @property
     def row(self) -> str:
@@ -375,6 +386,8 @@ class TrainingRecord(BaseModel):
     """The fold that it was trained on."""
     cost: Cost
     """The attributed cost of the training's model calls."""
+    roles: dict[str, Cost] | None = Field(None, exclude_if=_is_none)
+    """The part of that cost which went to each further role, if the system has any."""
     grading: Cost | None = Field(None, exclude_if=_is_none)
     """The cost of judging its trials, if the task uses a judge model."""
     weights: list[Annotated[str, AfterValidator(_file_name)]]

@@ -7,7 +7,7 @@ each seed has its own training run. docs/statistics.md explains the methods.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
+from math import comb, sqrt
 from statistics import NormalDist
 from typing import Any
 
@@ -18,6 +18,8 @@ ALPHA = 0.05
 """The significance level. Confidence intervals cover 1 - ALPHA."""
 POWER = 0.8
 """The probability with which a test must find a difference for that difference to count as detectable."""
+FEW_FLIPS = 50
+"""With at most this many items that differ, and all by the same amount, the test is exact."""
 Component = tuple[float, float]
 """A component of variance, and its degrees of freedom."""
 
@@ -34,19 +36,30 @@ class Difference:
     """The degrees of freedom of its t distribution."""
     items: int
     """The number of items."""
+    flips: tuple[int, int] | None = None
+    """The numbers of items that rose and that fell, if they are few and all changed by the same amount."""
+    seeds_vary: bool = False
+    """Whether the seeds of either run differ by more than the noise of single items explains."""
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% confidence interval of the difference."""
+        """The 95% confidence interval of the difference. It includes 0 unless the test finds a difference."""
         half = _quantile(1 - ALPHA / 2, self.df) * self.standard_error
-        return max(self.mean - half, -1.0), min(self.mean + half, 1.0)
+        low, high = max(self.mean - half, -1.0), min(self.mean + half, 1.0)
+        return (min(low, 0.0), max(high, 0.0)) if self.p >= ALPHA else (low, high)
 
     @property
     def p(self) -> float:
-        """The two-sided p-value of a t-test for no difference."""
+        """The two-sided p-value for no difference: that of McNemar's exact test if flips are few, or of a t-test.
+
+        The exact test knows nothing of what a seed does to all items at once. Where that shows, the larger one counts.
+        """
+        exact = _sign_test(*self.flips) if self.flips else 0.0
+        if self.flips and not self.seeds_vary:
+            return exact
         from scipy.special import stdtr  # slow to import
 
-        return 1.0 if self.items < 2 else float(2 * stdtr(self.df, -abs(self.mean) / self.standard_error))
+        return 1.0 if self.items < 2 else max(exact, float(2 * stdtr(self.df, -abs(self.mean) / self.standard_error)))
 
     def detectable(self, alpha: float = ALPHA) -> float:
         """Return the smallest difference that a test at level `alpha` detects with a power of at least 80%.
@@ -81,8 +94,13 @@ def difference(first: ArrayLike, second: ArrayLike) -> Difference:
     items, df = len(gaps), max(len(gaps) - 1, 1)
     # Count one more differing item, so that runs that agree on every item so far are not taken to be certainly equal.
     squares = float(gaps.var()) * items + (float(np.square(gaps).max()) or 1)
-    variance, joined = _combine((squares / items / df, df), *map(_between_seeds, tables))
-    return Difference(round(float(gaps.mean()), 12), sqrt(variance), joined, items)
+    of_seeds = list(map(_between_seeds, tables))
+    variance, joined = _combine((squares / items / df, df), *of_seeds)
+    changes = (rounded := gaps.round(9))[rounded != 0]
+    are_flips = len(changes) <= FEW_FLIPS and len(set(np.abs(changes))) <= 1
+    flips = (int((changes > 0).sum()), int((changes < 0).sum())) if are_flips else None
+    seeds_vary = any(each > 1e-12 for each, _ in of_seeds)
+    return Difference(round(float(gaps.mean()), 12), sqrt(variance), joined, items, flips, seeds_vary)
 
 
 def holm(values: Sequence[float]) -> list[float]:
@@ -100,6 +118,11 @@ def against_first(tables: Sequence[ArrayLike]) -> list[float]:
     arrays = [np.asarray(table, float) for table in tables]
     pairs = [difference(one, other).p for place, one in enumerate(arrays) for other in arrays[place + 1 :]]
     return holm(pairs)[: len(tables) - 1]
+
+
+def _sign_test(rose: int, fell: int) -> float:
+    """Return the chance of so uneven a split, if each of these items was as likely to rise as to fall."""
+    return min(2 * sum(comb(rose + fell, count) for count in range(min(rose, fell) + 1)) / (1 << rose + fell), 1.0)
 
 
 def _between_seeds(table: NDArray[Any]) -> Component:

@@ -85,6 +85,8 @@ class Summary(BaseModel):
     """The task's further metrics, by name."""
     groups: dict[str, float]
     """The score on each subject or subtask."""
+    group_items: dict[str, list[str]] = Field({}, exclude=True)
+    """The ids of the items in each subject or subtask. It is not saved."""
     statuses: dict[str, int]
     """The number of records with each status. "refused" and "limit" are listed only where they occur."""
     notes: dict[str, dict[str, int]]
@@ -183,6 +185,7 @@ def summarise(run: Run) -> Summary:
     roles: dict[str, Counter[str]] = {role: Counter() for role in manifest.roles}
     metrics: defaultdict[str, _Scores] = defaultdict(_Scores)
     groups: defaultdict[str, _Scores] = defaultdict(_Scores)
+    group_items: defaultdict[str, set[str]] = defaultdict(set)
     costs = {name: _Scores() for name in COSTS}
     statuses: Counter[str] = Counter()
     notes: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -203,6 +206,7 @@ def summarise(run: Run) -> Summary:
             metrics[name].add(record.seed, value)
         if record.group:
             groups[record.group].add(record.seed, record.score)
+            group_items[record.group].add(record.item)
         for name, cost in costs.items():
             cost.add(0, getattr(record, name))
         for name, note in record.notes.items():
@@ -241,6 +245,7 @@ def summarise(run: Run) -> Summary:
         selection=choices.selection(),
         metrics={name: values.median() for name, values in metrics.items()},
         groups={name: groups[name].median() for name in sorted(groups)},
+        group_items={name: sorted(group_items[name]) for name in sorted(groups)},
         statuses=dict.fromkeys(USUAL_STATUSES, 0) | dict(sorted(statuses.items())),
         notes={name: dict(sorted(seen.items())) for name, seen in sorted(notes.items()) if len(seen) <= FEW_VALUES},
         truncated_calls=truncated_calls,
@@ -254,11 +259,6 @@ def summarise(run: Run) -> Summary:
     )
     extend = TRACKS[manifest.track].extend_summary
     return cast(Summary, resolve_name(extend)(run, summary)) if extend else summary
-
-
-def samples_for(summary: Summary, single: Summary) -> int:
-    """Return the number of samples that costs as many tokens as a run. `single` is the control with one sample."""
-    return max(round(summary.tokens / (single.tokens or 1)), 1)
 
 
 def _interval(by_item: Mapping[str, list[float]], middle: float) -> tuple[float, float]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from swarmboard.harness.config.board import Layout
+from swarmboard.report.contrasts import with_contrasts
 from swarmboard.report.embodied.names import configuration_key, labels
 from swarmboard.report.rows import Row, Stat, group_by, key, model_key, ranked, with_token_costs
 
@@ -22,7 +24,7 @@ class Group:
     """The rankings to show in full. A group without a model omits those that a backbone's group shows."""
 
 
-def make_groups(rows: Iterable[Row], stat: Stat) -> list[Group]:
+def make_groups(rows: Iterable[Row], layout: Layout, stat: Stat) -> list[Group]:
     """Group and rank embodied rows. A row without a model joins every backbone's ranking of the same scene."""
     peers = group_by(
         rows, lambda row: (model_key(row), key(*map(row.manifest.task_options.get, ("agents", "backend"))))
@@ -34,10 +36,10 @@ def make_groups(rows: Iterable[Row], stat: Stat) -> list[Group]:
     for _, members in sorted(group_by(costed, _group_key).items()):
         lead, scenes = members[0], sorted(group_by(members, _scene_key).items())
         if lead.manifest.uses_model:
-            tables = _with_scene_labels([ranked([*own, *without_model.get(scene, ())], stat) for scene, own in scenes])
+            tables = _finished([ranked([*own, *without_model.get(scene, ())], stat) for scene, own in scenes], layout)
             groups.append(Group(lead, tables, tables))
         elif any(scene not in joined for scene, _ in scenes):
-            tables = _with_scene_labels([ranked(own, stat) for _, own in scenes])
+            tables = _finished([ranked(own, stat) for _, own in scenes], layout)
             groups.append(Group(lead, tables, [table for table in tables if _scene_key(table[0]) not in joined]))
     return groups
 
@@ -52,9 +54,11 @@ def setting_key(row: Row, *, but: str = "") -> str:
     return key(row.manifest.split, {name: value for name, value in row.manifest.task_options.items() if name != but})
 
 
-def _with_scene_labels(tables: list[Ranking]) -> list[Ranking]:
+def _finished(tables: list[Ranking], layout: Layout) -> list[Ranking]:
+    """Give the rows labels that are the same in every scene, and then their planned comparisons."""
     names = labels(row for table in tables for row in table)
-    return [[replace(row, label=names[configuration_key(row)]) for row in table] for table in tables]
+    labelled = ([replace(row, label=names[configuration_key(row)]) for row in table] for table in tables)
+    return [with_contrasts(table, layout) for table in labelled]
 
 
 def _group_key(row: Row) -> tuple[bool, tuple[str, str], str]:

@@ -8,7 +8,7 @@ from swarmboard.report.document import Block, Bullets, Heading, Paragraph
 from swarmboard.report.embodied.groups import Group
 from swarmboard.report.embodied.names import named_options, own_options, setting_parts
 from swarmboard.report.rows import Row
-from swarmboard.report.tables import make_table, overview
+from swarmboard.report.tables import make_table, overview, planned_comparisons
 from swarmboard.report.wording import backbone_name, format_steps, notes, small_sample_warning
 
 EMBODIED_TABLES = (SUCCESS, EPISODE_COSTS, FAILURES)
@@ -37,6 +37,7 @@ def embodied_sections(groups: Sequence[Group]) -> Iterator[Block]:
             yield from (Heading(f"{manifest.task} {where}"), Paragraph(f"{items} {manifest.split} start(s){engine}."))
             yield from (make_table(kind, scene) for kind in EMBODIED_TABLES)
             yield Bullets([remark for row in scene if (remark := _notes(row, rows))])
+            yield from planned_comparisons(scene)
             yield from small_sample_warning(items)
 
 

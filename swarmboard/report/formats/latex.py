@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table, printable
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Table, printable
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[a4paper,landscape,margin=18mm]{geometry}
@@ -42,7 +42,7 @@ def _latex_block(block: Block) -> str:
                 [r"\begin{itemize}", *(rf"\item {escape_latex(item)}" for item in items), r"\end{itemize}"]
             )
         case Table():
-            lines = [[_latex_text(cell.text, cell.strong) for cell in line] for line in block.cells]
+            lines = [[_latex_cell(cell) for cell in line] for line in block.cells]
             frame = pd.DataFrame(lines, columns=list(map(escape_latex, block.headers)))
             parts = (frame[start : start + MOST_LINES] for start in range(0, len(frame), MOST_LINES))
             columns = "l" + "r" * (len(frame.columns) - 1)
@@ -50,6 +50,10 @@ def _latex_block(block: Block) -> str:
                 part.to_latex(index=False, escape=False, column_format=columns).strip() for part in parts
             )
     return ""
+
+
+def _latex_cell(cell: Cell) -> str:
+    return rf"\textit{{{escape_latex(cell.text)}}}" if cell.light else _latex_text(cell.text, cell.strong)
 
 
 def _latex_text(text: str, strong: bool) -> str:

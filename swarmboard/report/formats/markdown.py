@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Picture, Table, printable
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture, Table, printable
 
 FILE = "leaderboard.md"
 WIDTH = 120
@@ -31,7 +31,7 @@ def _markdown_block(block: Block) -> str:
 
 
 def _table(table: Table) -> str:
-    lines = [[_bold(escape_markdown(cell.text), cell.strong) for cell in line] for line in table.cells]
+    lines = [[_cell(cell) for cell in line] for line in table.cells]
     alignment = ["left"] + ["right"] * (len(table.headers) - 1)
     # The headings go in as an ordinary line, because tabulate would pad real headers.
     text = tabulate(
@@ -46,6 +46,11 @@ def _wrapped(text: str, bullet: str = "") -> str:
     lines = textwrap.wrap(text, WIDTH - len(bullet), break_long_words=False, break_on_hyphens=False)
     safe = (re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=#]+(?: |$)))", r"\1\\", line) for line in lines)
     return bullet + f"\n{' ' * len(bullet)}".join(safe)
+
+
+def _cell(cell: Cell) -> str:
+    text = escape_markdown(cell.text)
+    return f"*{text}*" if cell.light else _bold(text, cell.strong)
 
 
 def _bold(text: str, strong: bool) -> str:

@@ -62,7 +62,7 @@ def _data_cell(cell: Cell) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    text = _tag("strong", _text(cell.text)) if cell.strong else _text(cell.text)
+    text = _tag("strong" if cell.strong else "em", _text(cell.text)) if cell.strong or cell.light else _text(cell.text)
     return f'<a href="#run={cell.run}">{text}</a>' if cell.run else text
 
 

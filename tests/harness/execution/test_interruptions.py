@@ -176,12 +176,12 @@ def test_commands_share_a_new_cache(start, server):
 def test_a_run_folder_is_locked_only_while_its_command_lives(start, server):
     reached, first = stall_at(server, 20), start()
     assert reached.wait(120)
-    code, complaint = ended(start())
-    assert (code, "Another command is working on" in complaint) == (2, True)
+    second = start()
+    assert any("Another command is working on" in str(line) for line in second.stderr)
+    server.delay = 0
     first.kill()
     first.communicate()
-    server.delay = 0
-    assert (ended(start())[0], only("records.jsonl").read_text().count("\n")) == (0, 10)
+    assert (ended(second)[0], only("records.jsonl").read_text().count("\n")) == (0, 10)
 
 
 @pytest.mark.parametrize("damage", [lambda db: b"junk" * 9 + db, lambda db: db[:4096] + bytes(len(db) - 4096), "rows"])

@@ -18,6 +18,8 @@ BASES = {
     "rehearsed": "the calls per item were counted by running the system on one item with stand-in replies",
     "assumed": "the system does not declare its cost, so it is assumed to make {} to {} calls per item and, if it "
     "learns, to try each train and dev item {} to {} times".format(*item_cost.UNKNOWN_CALLS, *item_cost.UNKNOWN_TRIALS),
+    totals.CONTROL: "the vote that --equal-cost adds costs as much as the test items of the most expensive system. "
+    "Smaller votes reuse its samples",
     item_cost.NO_CALLS: "the system calls no model. The time and disk space of its own training are not estimated",
 }
 """The explanation of each value in the table's Basis column."""
@@ -75,7 +77,7 @@ def in_full(found: Estimate) -> str:
     bases = [
         f"Basis {name!r}: {text}." for name, text in BASES.items() if any(line.basis == name for line in found.lines)
     ]
-    advice = [TO_NARROW] if any(line.basis != "measured" for line in found.with_model) else []
+    advice = [TO_NARROW] if any(line.basis not in ("measured", totals.CONTROL) for line in found.with_model) else []
     advice += [] if total["money"] or not found.with_model else [FOR_MONEY]
     advice += [] if total["hours"] or not found.with_model else [FOR_HOURS]
     assumed = [*bases, *ASSUMPTIONS] if found.with_model else bases

@@ -12,7 +12,7 @@ from swarmboard.harness.contracts import Effort, Span
 from swarmboard.harness.engines.memory import SMALL_MODEL
 from swarmboard.harness.models.presets import preset_for
 from swarmboard.harness.planning.estimates.item_cost import NO_CALLS, ItemCost, effort_of, guessed, measured
-from swarmboard.harness.planning.selection import Entry, tuned_options
+from swarmboard.harness.planning.selection import Entry, control_of, tuned_options
 from swarmboard.harness.util.hashing import digest
 
 SENT_AGAIN = (0.03, 0.4)
@@ -33,6 +33,8 @@ LORA_BYTES = (1500, 3200)
 """Disk space for a LoRA adapter of rank 16, divided by the square root of its model's number of parameters."""
 TUNING_PASSES = 3
 """Fine-tuning on a token takes about as long as reading three."""
+CONTROL = "control"
+"""The basis of the estimate for the equal-cost controls on one task and backbone."""
 UNKNOWNS = ("calls", "lengths", "trials", "sharing", "bytes")
 """The uncertain quantities: calls per item, tokens per call, attempts in training, share of calls sent, file sizes."""
 
@@ -49,7 +51,9 @@ class RunEstimate:
     items: int
     seeds: int
     basis: str
-    """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed" or "no model"."""
+    """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed", "no model", or
+    "control" for what `--equal-cost` adds.
+    """
     calls: Span
     """All the calls that the system makes, including repeats that need not be sent."""
     tokens: Span
@@ -74,6 +78,8 @@ class Estimate:
 
     lines: list[RunEstimate] = field(default_factory=list)
     """One estimate for each run."""
+    _controls: dict[str, RunEstimate] = field(default_factory=dict)
+    """The line of the equal-cost controls on each task and backbone."""
     _trainers: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The options of the first run that needs each training. Only that run is charged for it."""
 
@@ -91,13 +97,22 @@ class Estimate:
         training = digest(asked, entry.task.name, entry.task_options, entry.system.name, training_options)
         if self._trainers.setdefault(training, entry.options) != entry.options:
             effort = replace(effort, trials=(0, 0), tried_items=0, tuning_passes=0)
-        spans = _spread(
-            partial(_figures, entry, backbone, settings, effort, cost or guessed(entry, effort, backbone, settings))
-        )
+        item = cost or guessed(entry, effort, backbone, settings)
+        spans = _spread(partial(_figures, entry, backbone, settings, effort, item))
         names = str(backbone), entry.task.name, entry.system.name, entry.changed(settings)
         line = RunEstimate(*names, len(entry.items), len(entry.seeds), "measured" if cost else basis, **spans)
         if line not in self.lines:
             self.lines.append(line)
+            if settings.equal_cost and (control := control_of(entry)):
+                spans = _spread(partial(_control_figures, entry, backbone, settings, item))
+                own = replace(line, system=control, options={}, basis=CONTROL, **spans)
+                self._add_control(digest(str(backbone), entry.task.name, entry.task_options), own)
+
+    def _add_control(self, place: str, line: RunEstimate) -> None:
+        """Keep the largest control on a task and backbone, whose samples the smaller ones reuse."""
+        if not (earlier := self._controls.get(place)) or line.tokens[1] > earlier.tokens[1]:
+            self.lines = [*(each for each in self.lines if each is not earlier), line]
+            self._controls[place] = line
 
     def total(self) -> dict[str, Span | None]:
         """Sum each figure over the runs. Money and hours are None unless every run that uses a model has them."""
@@ -182,6 +197,20 @@ def _figures(
         "money": across_models(bills),
         "hours": across_models(hours),
     }
+
+
+def _control_figures(
+    entry: Entry, backbone: object, settings: Settings, cost: ItemCost, at: Mapping[str, float]
+) -> dict[str, float | None]:
+    """Compute the figures of the vote that costs as much as a run's test items, as `_figures` does for the run."""
+    own = _figures(entry, backbone, settings, Effort(cost.calls), cost, at)
+    alone = settings.model_copy(update={"model": {}})  # the backbone casts every vote
+    sample = guessed(entry, Effort((1, 1)), backbone, alone)
+    single = _figures(entry, backbone, alone, Effort((1, 1)), sample, at)
+    unit = "money" if settings.model and own["money"] and single["money"] else "tokens"
+    samples = max((own[unit] or 0) / (single[unit] or 1), 1)
+    sampling = replace(entry, system=replace(entry.system, repeats=False))
+    return _figures(sampling, backbone, alone, Effort((1, 1)), replace(sample, calls=(samples, samples)), at)
 
 
 def _lora_scale(entry: Entry, settings: Settings, backbone: object) -> float:

@@ -84,9 +84,6 @@ class IdentityMaker:
         with blamed_on(f"The task {task.name} cannot make its prompts", BadInput):
             prompts = [problem.prompt for _, problem in problems]
 
-        def data(labels: dict[str, Any]) -> str:
-            return digest([(item, problem.question, problem.group, labels[item]) for item, problem in problems])
-
         def part(today: T, former: T | None) -> T:
             if former == today:
                 return today
@@ -94,8 +91,9 @@ class IdentityMaker:
             identity.alias(today, former or today)  # reports use it to compare runs from before and after an upgrade
             return value
 
-        former_labels, today = task.labels_in_first_release(), data(task.labels)
-        identity.fingerprints["data"] = today if former_labels is task.labels else part(today, data(former_labels))
+        former_labels, today = task.labels_in_first_release(), items_digest(task, task.labels)
+        unchanged = former_labels is task.labels
+        identity.fingerprints["data"] = today if unchanged else part(today, items_digest(task, former_labels))
         if entry.few_shot:
             identity.fingerprints["examples"] = entry.few_shot.fingerprint
         if is_built_in(type(task)):
@@ -117,6 +115,11 @@ class IdentityMaker:
             derive_seed(entry.task_code), derive_seed(former) if former else None
         )
         return identity
+
+
+def items_digest(task: Task, labels: dict[str, Any]) -> str:
+    """Hash a task's questions and groups with these labels."""
+    return digest([(item, each.question, each.group, labels[item]) for item, each in task.problems.items()])
 
 
 def _further_data(task: Task) -> list[str]:

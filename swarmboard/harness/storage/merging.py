@@ -1,0 +1,177 @@
+"""`bench merge`: joining the run folders that several jobs or machines have made."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from swarmboard.harness.errors import BadInput
+from swarmboard.harness.storage.format import (
+    CALLS,
+    LOCAL,
+    MANIFEST,
+    RECORDS,
+    SUMMARY,
+    TAPE,
+    TRACES,
+    Manifest,
+    Record,
+    Run,
+    TrainingRecord,
+    entries_of,
+    find_runs,
+)
+from swarmboard.harness.storage.journal import Journal, read_journal
+from swarmboard.harness.storage.locking import locked
+from swarmboard.harness.storage.summary import summarise
+from swarmboard.harness.storage.traces import read_tape, read_traces
+from swarmboard.harness.util.files import write_atomically, writing
+from swarmboard.harness.util.hashing import digest
+
+BY_CHANCE = {"seconds": True, "compute_seconds": True, "cached_tokens": True, "grading": {"cached_tokens"}}
+"""The parts of a record that depend on the machine or on what a server had seen before, and so are no conflict."""
+
+
+class Merged(NamedTuple):
+    """One run of a merge's result."""
+
+    folder: Path
+    copies: int
+    """The number of folders that it was joined from."""
+    records: int
+    complete: bool
+
+
+def merge(sources: Sequence[Path], out: Path) -> list[Merged]:
+    """Join all runs under `sources` with those that `out` has already. Nothing is written if any two conflict.
+
+    An interrupted merge has only added to `out`, and the same command finishes it.
+    """
+    runs = [run for source in sources for run in find_runs(source)]
+    present = find_runs(out) if any(out.rglob(MANIFEST)) else []
+    copies: dict[str, dict[Path, Run]] = defaultdict(dict)
+    for run in (*present, *runs):  # opened again, because `find_runs` translates some hashes
+        copies[run.manifest.fingerprint].setdefault(run.folder.resolve(), Run.open(run.folder))
+    places = {run.manifest.fingerprint: run.folder for run in present[::-1]}
+    plan: dict[Path, list[Run]] = {}
+    for run in runs:
+        fingerprint = run.manifest.fingerprint
+        folder = places.setdefault(fingerprint, out.joinpath(*run.folder.resolve().parts[1:][-3:]))
+        if any(other != fingerprint and place == folder for other, place in places.items()):
+            raise BadInput(f"{run.folder} and another run would both be saved as {folder}. Rename one of the folders.")
+        plan[folder] = list(copies[fingerprint].values())
+    for own in plan.values():
+        _refuse_conflicts(own)
+    with ExitStack() as locks:
+        for folder in plan:
+            locks.enter_context(locked(folder))
+        return [_join(own, folder) for folder, own in plan.items()]
+
+
+def _refuse_conflicts(copies: Sequence[Run]) -> None:
+    """Raise `BadInput` if two copies of a run differ in a result, a reply or a training, or if one is damaged."""
+    seen: dict[str, tuple[str, Run]] = {}
+    for run in copies:
+        for _ in read_traces(run, prompts=True):  # any damage shows now, before anything is written
+            pass
+        for what, content in _claims(run):
+            first, owner = seen.setdefault(what, (content, run))
+            if first != content and owner is not run:
+                raise BadInput(
+                    f"{owner.folder} and {run.folder} are copies of one run, but differ in {what}. Nothing was merged. "
+                    "Leave out one of the two folders."
+                )
+
+
+def _claims(run: Run) -> Iterator[tuple[str, str]]:
+    """Yield a description of each thing that a run has saved, with a hash of its content."""
+    by_chance: Any = BY_CHANCE | {"roles": {"__all__": {"cached_tokens"}}}
+    for record in entries_of(Record, run.folder / RECORDS):
+        yield f"the result of item {record.item!r}, seed {record.seed}", digest(record.model_dump(exclude=by_chance))
+    for entry in read_tape(run.folder / TAPE):
+        yield f"the model's reply to request {entry['key'][:12]}", digest(entry["text"])
+    for training in _trainings(run):
+        yield (
+            f"the training of seed {training.seed}, fold {training.fold}",
+            digest(training.artifact, training.checksum),
+        )
+
+
+def _trainings(run: Run) -> list[TrainingRecord]:
+    """Read the trainings of all seeds, including those that only an earlier scope has."""
+    return run.within(max(_scopes([run]), key=lambda scope: scope.seeds)).trainings()
+
+
+def _scopes(copies: Sequence[Run]) -> list[Any]:
+    return [scope for run in copies for scope in (*run.manifest.earlier_scopes, run.manifest.scope)]
+
+
+def _join(copies: Sequence[Run], folder: Path) -> Merged:
+    """Add to `folder` what it lacks. Records come last, because a record is what marks an item as done."""
+    merged = Run(folder, _manifest(copies))
+    write_atomically(folder / MANIFEST, merged.manifest.as_stored())
+
+    def place(entry: dict[str, Any]) -> Hashable:
+        return digest(entry.get("item"), entry.get("seed"))
+
+    _append_missing(copies, folder, TAPE, lambda entry: entry["key"])
+    for run in copies:
+        for training in _trainings(run):
+            at = training.seed, training.fold
+            with writing(weights := merged.weights(*at)):
+                for name in training.weights:
+                    if not (weights / name).exists() and (source := run.weights(*at) / name).exists():
+                        _copy(source, weights / name)
+            if not merged.trained(*at).exists():
+                write_atomically(merged.trained(*at), run.trained(*at).read_bytes())
+    for name in (CALLS, f"{LOCAL}/{TRACES}", RECORDS):
+        _append_missing(copies, folder, name, place)
+    summary = summarise(merged)
+    write_atomically(folder / SUMMARY, summary.model_dump_json(indent=1) + "\n")
+    return Merged(folder, len(copies), summary.records, summary.complete)
+
+
+def _manifest(copies: Sequence[Run]) -> Manifest:
+    """Describe the joined run by its largest scope, and keep the others, so that every record stays in one."""
+    manifests = [run.manifest for run in copies]
+    *smaller, largest = sorted(_scopes(copies), key=lambda scope: scope.seeds * len(scope.items))
+    last_priced = max(manifests, key=lambda manifest: manifest.priced or "")
+    environments = [manifest.environment for manifest in manifests]
+    joined = {
+        "scope": largest,
+        "earlier_scopes": [scope for at, scope in enumerate(smaller) if scope not in (*smaller[:at], largest)],
+        "control": all(manifest.control for manifest in manifests),
+        "aliases": list({digest(pair): pair for manifest in manifests for pair in manifest.aliases}.values()),
+        "environment": {
+            name: " | ".join(
+                dict.fromkeys(part for own in environments if name in own for part in own[name].split(" | "))
+            )
+            for name in {name: None for own in environments for name in own}
+        },
+        "prices": last_priced.prices,
+        "priced": last_priced.priced,
+    }
+    return max(manifests, key=lambda manifest: manifest.started).model_copy(update=joined)
+
+
+def _append_missing(copies: Sequence[Run], folder: Path, name: str, key: Callable[[dict[str, Any]], Hashable]) -> None:
+    known = set(map(key, read_journal(folder / name)))
+    with closing(Journal(folder / name)) as journal:
+        for run in copies:
+            for entry in read_journal(run.folder / name) if run.folder.resolve() != folder.resolve() else ():
+                if key(entry) not in known:
+                    known.add(key(entry))
+                    journal.append(entry)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Copy a file or folder of weights, so that it appears whole or not at all."""
+    target.parent.mkdir(exist_ok=True)
+    draft = target.with_name(f".{target.name}.merging")
+    if source.is_dir():
+        shutil.copytree(source, draft, dirs_exist_ok=True)
+    else:
+        shutil.copy(source, draft)
+    draft.rename(target)
