@@ -76,7 +76,7 @@ def test_the_gates_commands_work_on_a_committed_run():
 
 
 def test_the_readmes_leaderboard_is_the_committed_one():
-    sections = (ROOT / "leaderboards" / "leaderboard.md").read_text().split("\n## ")
+    sections = (ROOT / "leaderboards" / "tasks" / "humaneval.md").read_text().split("\n## ")
     [subset] = (section for section in sections if "fold=3" in section)
     subset = subset.replace(SAME, "")
     published = {(row.get("System"), *cell) for table in tables(subset) for row in table for cell in row.items()}

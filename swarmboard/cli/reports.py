@@ -43,7 +43,12 @@ def leaderboard(
     results: Results = Path("results"),
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write the files to.")] = Path("leaderboards"),
     format_: Annotated[
-        Texts, Option("--format", metavar="md,tex,csv,html", help="The formats to write, one or more. Default: md.")
+        Texts,
+        Option(
+            "--format",
+            metavar="md,tex,csv,html,pdf,png",
+            help="The formats to write, one or more. The last two are of the plots. Default: md.",
+        ),
     ] = None,
     suite: BoardSuite = None,
     stat: StatName = "median",
@@ -73,7 +78,7 @@ def leaderboard(
             raise typer.Exit(int(bool(stale)))
         written = publish.publish(files, formats, out)
         print(to_json({"runs": board.as_dicts()}) if as_json else markdown(contents(board, brief=True)))
-        say(f"Wrote {', '.join(str(out / path) for path in written if path.startswith(('leaderboard', 'index')))}.")
+        say(f"Wrote {', '.join(dict.fromkeys(str(out / path.partition('/')[0]) for path in written))}.")
 
 
 @command(HEADING)

@@ -28,6 +28,7 @@ from swarmboard.report.wording import (
     format_interval,
     format_options,
     format_p,
+    format_score,
     format_share,
     format_steps,
     marked,
@@ -117,12 +118,15 @@ class Metrics(Column):
 
 def score_cell(row: Row) -> Cell:
     """Return a row's score as a cell that links to its items, marked if it is the best or may be as good."""
-    summary, digits = row.summary, 3 if row.manifest.track == "text" else 2
-    text = f"{row.score:.{digits}f}"
+    summary, text = row.summary, format_score(row, row.score)
     if row.stat != "median" and summary.std is not None:
-        text += f" ± {summary.std:.{digits}f}"
+        text += f" ± {format_score(row, summary.std)}"
     strong, light = row.can_rank and row.best, row.can_rank and row.tied and not row.best
     return Cell(text + SAME * summary.same_for_all_seeds, strong, row.id, row.score, light)
+
+
+def _name_cell(row: Row) -> Cell:
+    return Cell(row.label, run=row.id, latex=row.latex)
 
 
 def _p_cell(row: Row) -> Cell | None:
@@ -181,8 +185,8 @@ COLUMNS = [
     _csv_only("backbone", backbone_name),
     _csv_only("task", lambda row: row.manifest.task),
     _csv_only("split", lambda row: row.manifest.split),
-    Column("System", lambda row: Cell(row.label, run=row.id), tables=[SCORES, SUCCESS]),
-    Column("System", lambda row: row.label, tables=[COSTS, CONTROLS, CONTRASTS, EPISODE_COSTS, FAILURES], csv="label"),
+    Column("System", _name_cell, tables=[SCORES, SUCCESS, CONTROLS, CONTRASTS]),
+    Column("System", lambda row: row.label, tables=[COSTS, EPISODE_COSTS, FAILURES], csv="label"),
     _csv_only("system", lambda row: row.manifest.system),
     _csv_only("options", lambda row: format_options(row.manifest.changed)),
     _csv_only("backend", lambda row: row.manifest.task_options.get("backend")),
@@ -550,7 +554,7 @@ COLUMNS = [
         legend="Times picked counts the items given to each graph.",
     ),
     # The comparison with a reference row, or with self-consistency at equal cost
-    Column("Against", lambda row: Cell(row.contrast.row.label, run=row.contrast.row.id), tables=[CONTRASTS]),
+    Column("Against", lambda row: _name_cell(row.contrast.row), tables=[CONTRASTS]),
     Column(
         "Mean",
         lambda row: row.summary.mean,

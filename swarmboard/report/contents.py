@@ -1,22 +1,15 @@
-"""Assemble the whole leaderboard from its sections."""
+"""Assemble the whole leaderboard as one document, for the terminal, LaTeX and the viewer."""
 
 from collections.abc import Sequence
 
-from swarmboard.report.columns import INCOMPLETE, SAME
+from swarmboard.report.columns import INCOMPLETE
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Picture
-from swarmboard.report.embodied.sections import EMBODIED_NOTES, EMBODIED_TABLES, embodied_sections
+from swarmboard.report.embodied.sections import EMBODIED_NOTES, EMBODIED_TABLES, scene_overview, scene_sections
+from swarmboard.report.front import MARKS, front
 from swarmboard.report.leaderboard import Board
-from swarmboard.report.rows import FEWEST_TO_RANK
 from swarmboard.report.tables import legend, make_table
-from swarmboard.report.text_sections import TEXT_TABLES, text_sections
+from swarmboard.report.text_sections import TEXT_TABLES, by_backbone, overview_section, task_sections
 from swarmboard.report.wording import ESTIMATE_LEGEND, price_legend
-
-MARKS = [
-    "A bold score is the best on its task, and one in italics is not significantly different from the best. Nothing "
-    f"is marked on fewer than {FEWEST_TO_RANK} items.",
-    f"{SAME} marks a row whose seeds all gave the same answers, so that they amount to a single run.",
-]
-"""The part of the legend that explains how scores are marked."""
 
 
 def contents(board: Board, *, brief: bool = False, plots: Sequence[Picture] = ()) -> list[Block]:
@@ -24,30 +17,40 @@ def contents(board: Board, *, brief: bool = False, plots: Sequence[Picture] = ()
 
     Args:
         board: The rows to show.
-        brief: Whether to leave out what is too long for a terminal: the scores by subject and the papers' figures.
+        brief: Whether to leave out what is too long for a terminal: the front page, the scores by subject and the
+            papers' figures.
         plots: The plots to link to.
     """
-    blocks = [Heading("Leaderboard", 1), *text_sections(board, brief=brief), *embodied_sections(board.embodied)]
+    blocks: list[Block] = [Heading("Leaderboard", 1), *(() if brief else front(board))]
+    for tables in by_backbone(board.tables):
+        blocks += [*overview_section(tables), *task_sections(tables, board.controls, brief=brief)]
+    for group in board.embodied:
+        blocks += [*scene_overview(group), *scene_sections(group)]
     if board.rankings:
-        blocks += [Heading("Legend"), _board_legend(board)]
+        blocks += [Heading("Legend"), board_legend(board)]
     if plots:
         blocks += [Heading("Plots"), *plots]
+    return [*blocks, *leftovers(board), *(() if brief else papers_figures(board))]
+
+
+def leftovers(board: Board) -> list[Block]:
+    """List the runs that have not finished, and count those that newer ones have replaced."""
+    blocks: list[Block] = []
     if board.incomplete:
         blocks += [Heading("Incomplete runs, which are not ranked"), make_table(INCOMPLETE, board.incomplete)]
-    if board.superseded:
-        blocks.append(
-            Paragraph(
-                f"{len(board.superseded)} older run(s) of these rows are not shown. To list them, use bench runs."
-            )
-        )
-    if not brief:
-        from swarmboard.report.reported import reported  # pandas is slow to import
-
-        blocks += reported(board)
+    if older := len(board.superseded):
+        blocks.append(Paragraph(f"{older} older run(s) of these rows are not shown. To list them, use bench runs."))
     return blocks
 
 
-def _board_legend(board: Board) -> Bullets:
+def papers_figures(board: Board) -> list[Block]:
+    """Return the tables that the papers report for the board's tasks."""
+    from swarmboard.report.reported import reported  # pandas is slow to import
+
+    return list(reported(board))
+
+
+def board_legend(board: Board) -> Bullets:
     """Explain the text track's columns, and then those that the embodied track adds."""
     text = legend(TEXT_TABLES, [row for table in board.tables for row in table])
     embodied = legend(EMBODIED_TABLES, [row for group in board.embodied for table in group.tables for row in table])

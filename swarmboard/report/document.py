@@ -1,6 +1,8 @@
 """The blocks that a report is made of. They hold plain text, which each format escapes in its own way."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -40,6 +42,8 @@ class Cell:
     """The value by which the viewer sorts the cell. Without one, it reads a number from the start of the text."""
     light: bool = False
     """Whether the text is in italics, which is a lighter mark than bold."""
+    latex: str = ""
+    """LaTeX that the user has given for the cell. That format writes it as it is, in place of the text."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,13 @@ class Table:
         return list(dict.fromkeys(header for line in self.lines for header in line))
 
     @property
+    def alignment(self) -> list[str]:
+        """The side to which each column is aligned: "left" for names, and "right" for figures."""
+        return [
+            "right" if at and name not in ("Backbone", "Against") else "left" for at, name in enumerate(self.headers)
+        ]
+
+    @property
     def cells(self) -> list[list[Cell]]:
         """Each line's cells, in the order of `headers`."""
         headers = self.headers
@@ -72,9 +83,28 @@ class Picture:
     path: str
 
 
-Block = Heading | Paragraph | Bullets | Table | Picture
+@dataclass(frozen=True)
+class Links:
+    """A sentence that ends in links to other pages. Formats that have a single page leave it out."""
+
+    opening: str
+    pages: Sequence[tuple[str, str]]
+    """The text of each link, and its path relative to the report."""
+
+
+Block = Heading | Paragraph | Bullets | Table | Picture | Links
 TableLine = dict[str, str | Cell]
 """The cells of one line of a table, by heading."""
+
+
+def file_names(titles: Iterable[str]) -> list[str]:
+    """Make a distinct and harmless file name, without a suffix, from each title."""
+    names, counts = [], Counter[str]()
+    for title in titles:
+        name = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:100] or "untitled"
+        names.append(f"{name}.{counts[name]}" if counts[name] else name)
+        counts[name] += 1
+    return names
 
 
 def printable(text: str) -> str:

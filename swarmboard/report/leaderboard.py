@@ -108,11 +108,12 @@ def _chosen(rows: list[Row], layout: Layout) -> list[Row]:
             about = f"{wanted.system} {format_options(wanted.set)}".strip()
             guess = hint(about, known)
             raise BadInput(f"The suite's board: no complete run matches {about}.{guess} There are: {'; '.join(known)}.")
-        if wanted.label and len({(ranking_key(row), key(row.manifest.task_options)) for row in matching}) < len(
-            matching
-        ):
-            raise BadInput(f"The suite's board: the label {wanted.label!r} fits several rows. Narrow it with `set`.")
-        chosen = {id(row): replace(row, suite_label=wanted.label, position=number) for row in matching} | chosen
+        places = {(ranking_key(row), key(row.manifest.task_options)) for row in matching}
+        if (label := wanted.label or wanted.latex) and len(places) < len(matching):
+            raise BadInput(f"The suite's board: the label {label!r} fits several rows. Narrow it with `set`.")
+        chosen = {
+            id(row): replace(row, suite_label=wanted.label, latex=wanted.latex, position=number) for row in matching
+        } | chosen
     return list(chosen.values()) if layout.rows else rows
 
 

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.util.files import write_atomically
+from swarmboard.report import paper_tables
 from swarmboard.report.contents import contents
 from swarmboard.report.document import Picture
-from swarmboard.report.formats.latex import latex
-from swarmboard.report.formats.markdown import FILE, markdown
+from swarmboard.report.formats.latex import latex, tabular
+from swarmboard.report.formats.markdown import markdown
 from swarmboard.report.formats.page import MARKER, page
 from swarmboard.report.formats.spreadsheet import spreadsheet
 from swarmboard.report.leaderboard import Board
+from swarmboard.report.pages import OVERVIEWS, TASKS, pages
 from swarmboard.report.plots.canvas import CREATOR, FOLDER, Plot, by_path
 from swarmboard.report.plots.costs import cost_plots
 from swarmboard.report.plots.embodied import embodied_plots
@@ -20,7 +23,10 @@ from swarmboard.report.plots.swarms import swarm_plots
 from swarmboard.report.rows import Row
 from swarmboard.report.viewer.site import DATA, DATA_FILE, site_files
 
-FORMATS = ("md", "tex", "csv", "html")
+FORMATS = ("md", "tex", "csv", "html", "pdf", "png")
+"""The formats that can be written. The last two are of the plots alone."""
+SIGNED = {".md": f"\n<!-- Made by {CREATOR}. -->\n", ".tex": f"% Made by {CREATOR}. It needs the package booktabs.\n"}
+"""The comment that marks a page or a table as one that a later leaderboard may remove."""
 File = tuple[str, str | Plot]
 """A path within the output folder, and its content."""
 
@@ -36,31 +42,33 @@ def board_files(
         prompts: Whether the viewer's traces include the prompts.
         baseline: Further rows that the viewer offers for comparison.
     """
-    of_swarms = (plot for table in board.tables for plot in swarm_plots(table))
-    plots = by_path([*cost_plots(board), *of_swarms, *embodied_plots(board.embodied)]) if _has_plots(formats) else {}
-    blocks = contents(board, plots=[Picture(plot.title, path) for path, plot in plots.items()])
-    yield from plots.items()
+    of_swarms = (replace(plot, task=table[0].manifest.task) for table in board.tables for plot in swarm_plots(table))
+    kinds = _plot_kinds(formats)
+    plots = [*cost_plots(board), *of_swarms, *embodied_plots(board.embodied)] if kinds else []
+    for kind in kinds:
+        yield from by_path(plots, kind).items()
     if "md" in formats:
-        yield FILE, markdown(blocks)
+        yield from ((path, markdown(blocks) + SIGNED[".md"]) for path, blocks in pages(board, by_path(plots)))
     if "tex" in formats:
         yield "leaderboard.tex", latex(contents(board))
+        yield from ((path, f"{SIGNED['.tex']}{tabular(table)}\n") for path, table in paper_tables.paper_tables(board))
     if "csv" in formats:
         yield "leaderboard.csv", spreadsheet(board)
     if "html" in formats:
-        yield "index.html", page(blocks)
+        yield "index.html", page(contents(board, plots=[Picture(p.title, path) for path, p in by_path(plots).items()]))
         yield from site_files(board, prompts=prompts, baseline=baseline)
 
 
 def publish(files: Iterable[File], formats: Collection[str], out: Path) -> list[str]:
     """Write the files into `out`, and return their paths within it.
 
-    Plots and data files of an earlier leaderboard are removed. Other files are left alone.
+    The pages, tables, plots and data files of an earlier leaderboard are removed. Other files are left alone.
     """
     index, paths = out / "index.html", []
     if "html" in formats and index.is_file() and MARKER.encode() not in index.read_bytes():
         raise BadInput(f"{index} is not a leaderboard, and would be overwritten. Choose another --out.")
     for path, content in files:
-        write_atomically(out / path, content.svg() if isinstance(content, Plot) else content)
+        write_atomically(out / path, content.render(path.rpartition(".")[2]) if isinstance(content, Plot) else content)
         paths.append(path)
     for path in _left_over(paths, formats, out):
         (out / path).unlink()
@@ -80,12 +88,14 @@ def stale(files: Iterable[File], formats: Collection[str], out: Path) -> list[st
 
 
 def _left_over(paths: Collection[str], formats: Collection[str], out: Path) -> list[str]:
-    """Return the plots and data files in `out` that an earlier leaderboard wrote and that are not among `paths`."""
-    plots = (out / FOLDER).glob("*.svg") if _has_plots(formats) else ()
-    ours = [file for file in plots if file.is_file() and CREATOR.encode() in file.read_bytes()]
+    """Return the files in `out` that an earlier leaderboard wrote in these formats, and that are not among `paths`."""
+    patterns = [f"{FOLDER}/*.{kind}" for kind in _plot_kinds(formats)]
+    patterns += [f"{TASKS}/*.md", OVERVIEWS] * ("md" in formats) + [f"{paper_tables.FOLDER}/*.tex"] * ("tex" in formats)
+    found = (file for pattern in patterns for file in out.glob(pattern))
+    ours = [file for file in found if file.is_file() and CREATOR.encode() in file.read_bytes()]
     ours += [file for file in (out / DATA).glob("*.js") if "html" in formats and re.fullmatch(DATA_FILE, file.name)]
     return sorted({file.relative_to(out).as_posix() for file in ours} - set(paths))
 
 
-def _has_plots(formats: Collection[str]) -> bool:
-    return "md" in formats or "html" in formats
+def _plot_kinds(formats: Collection[str]) -> list[str]:
+    return ["svg"] * ("md" in formats or "html" in formats) + [kind for kind in ("pdf", "png") if kind in formats]

@@ -46,6 +46,8 @@ class Row:
     """The name under which the leaderboard shows the row."""
     suite_label: str = ""
     """The label that a suite asks for, if any."""
+    latex: str = ""
+    """The LaTeX that a suite gives in place of the label, if any."""
     position: int = 0
     """The position that a suite asks for. Rows with equal positions are ordered by score."""
     token_cost: float | None = None

@@ -5,9 +5,9 @@ from dataclasses import replace
 from statistics import fmean
 
 from swarmboard.report.columns import COLUMNS, CONTRASTS, Column, score_cell
-from swarmboard.report.document import Block, Heading, Paragraph, Table, TableLine
-from swarmboard.report.rows import Row, group_by
-from swarmboard.report.wording import table_names
+from swarmboard.report.document import Block, Cell, Heading, Paragraph, Table, TableLine
+from swarmboard.report.rows import Row
+from swarmboard.report.wording import backbone_names, format_score, table_names
 
 
 def columns_of(kinds: Collection[str], rows: Sequence[Row]) -> list[Column]:
@@ -42,27 +42,36 @@ def planned_comparisons(ranking: Sequence[Row]) -> list[Block]:
 
 
 def overview(rankings: Sequence[Sequence[Row]], columns: Sequence[Column] = ()) -> Table:
-    """Build the table of systems by tasks (or scenes), with one score in each cell.
+    """Build the table of systems by tasks (or scenes), with one score in each cell, and their average.
 
-    Systems that have run more tasks come first, because means over different tasks cannot be compared.
+    If there are several backbones, each has its own lines. Systems that have run more tasks come first, because means
+    over different tasks cannot be compared.
 
     Args:
-        rankings: The rows of each task.
+        rankings: The rows of each task and backbone.
         columns: Further columns, which are summarised over the tasks for the systems that have run them all.
     """
-    by_label, names = group_by((row for rows in rankings for row in rows), lambda row: row.label), table_names(rankings)
-
-    def order(label: str) -> tuple[int, bool, int, float, str]:
-        rows = by_label[label]
-        return rows[0].position, rows[0].manifest.ceiling, -len(rows), -fmean(row.mean for row in rows), label
-
-    lines: dict[str, TableLine] = {
-        label: {"System": label, **dict.fromkeys(names, "-")} for label in sorted(by_label, key=order)
-    }
-    for name, rows in zip(names, rankings, strict=True):
+    names, backbones = table_names(rankings), backbone_names(rankings)
+    several, tasks = len(set(backbones)) > 1, list(dict.fromkeys(names))
+    cells: dict[tuple[str, str], dict[str, Row]] = {}
+    for name, backbone, rows in zip(names, backbones, rankings, strict=True):
         for row in rows:
-            lines[row.label][name] = score_cell(row)
-    complete = {label: rows for label, rows in by_label.items() if len(rows) == len(rankings)}
-    for label, rows in complete.items():
-        lines[label] |= {column.heading: column.overview_cell(rows, complete.values()) for column in columns}
-    return Table(list(lines.values()))
+            cells.setdefault((backbone, row.label), {})[name] = row
+
+    def order(line: tuple[str, str]) -> tuple[str, int, bool, int, float, str]:
+        [first, *_] = rows = list(cells[line].values())
+        return line[0], first.position, first.manifest.ceiling, -len(rows), -fmean(row.mean for row in rows), line[1]
+
+    complete = {line: list(rows.values()) for line, rows in cells.items() if len(rows) == len(tasks)}
+    lines: list[TableLine] = []
+    for backbone, label in sorted(cells, key=order):
+        rows_of = cells[backbone, label]
+        line: TableLine = {"System": Cell(label, latex=next(iter(rows_of.values())).latex)}
+        line |= {"Backbone": backbone} if several else {}
+        line |= {task: score_cell(rows_of[task]) if task in rows_of else "-" for task in tasks}
+        if own := complete.get((backbone, label)):
+            average = fmean(row.score for row in own)
+            line |= {"Average": Cell(format_score(own[0], average), number=average)} if len(tasks) > 1 else {}
+            line |= {column.heading: column.overview_cell(own, complete.values()) for column in columns}
+        lines.append(line)
+    return Table(lines)

@@ -6,16 +6,19 @@ from statistics import fmean, stdev
 from swarmboard.report.columns import CONTROLS, COSTS, OVERVIEW, SCORES, SELECTOR
 from swarmboard.report.controls import unmatched, with_controls
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table, TableLine
-from swarmboard.report.leaderboard import Board, shared_options
+from swarmboard.report.leaderboard import shared_options
 from swarmboard.report.rows import Row, group_by, model_key
 from swarmboard.report.tables import columns_of, explained_table, make_table, overview, planned_comparisons
 from swarmboard.report.wording import (
     backbone_name,
+    backbone_names,
     comparison_caveats,
     format_number,
     format_options,
+    listed,
     notes,
     small_sample_warning,
+    table_names,
 )
 
 TEXT_TABLES = (SCORES, COSTS)
@@ -24,39 +27,41 @@ FEWEST_IN_SUBJECT = 10
 """A subject with fewer items than this has no line of its own, because its score would be mostly noise."""
 
 
-def text_sections(board: Board, *, brief: bool) -> Iterator[Block]:
-    """Yield the sections of the text track. With `brief`, leave out the scores by subject or subtask."""
-    for tables in group_by(board.tables, lambda table: model_key(table[0])).values():
-        if len(tables) > 1:
-            yield from _overview_section(tables)
-        for rows in tables:
-            yield from _task_section(rows)
-            yield from planned_comparisons(rows)
-            if selectors := [row for row in rows if row.summary.selection]:
-                yield from explained_table(SELECTOR, selectors)
-            if controlled := with_controls(rows, board.controls):
-                yield Heading("Against self-consistency at equal cost", 3)
-                yield from explained_table(CONTROLS, controlled)
-                controls = {f"The control of {row.label}": row.contrast.row for row in controlled}
-                yield Bullets(comparison_caveats(controls))
-            yield from map(Paragraph, unmatched(rows, board.controls))
-            yield from small_sample_warning(rows[0].summary.items)
-            if not brief:
-                yield from _by_subject(rows)
+def by_backbone(tables: Sequence[list[Row]]) -> list[list[list[Row]]]:
+    """Group rankings by their model."""
+    return list(group_by(tables, lambda table: model_key(table[0])).values())
 
 
-def _overview_section(tables: Sequence[Sequence[Row]]) -> Iterator[Block]:
-    columns = columns_of([OVERVIEW], [row for rows in tables for row in rows])
-    yield from (Heading(f"Systems by tasks on {backbone_name(tables[0][0])}"), overview(tables, columns))
-    *first, last = (column.heading for column in columns)
-    headings = f"{', '.join(first)} and {last}"
-    yield Paragraph(f"{headings} are means over the tasks, for the systems that have run them all.")
+def overview_section(tables: Sequence[Sequence[Row]]) -> Iterator[Block]:
+    """Yield the table of systems by tasks for one backbone, if it has several tasks."""
+    if len(tables) > 1:
+        columns = columns_of([OVERVIEW], [row for rows in tables for row in rows])
+        yield from (Heading(f"Systems by tasks on {backbone_name(tables[0][0])}"), overview(tables, columns))
+        headings = listed(["Average", *(column.heading for column in columns)])
+        yield Paragraph(f"{headings} are means over the tasks, for the systems that have run them all.")
 
 
-def _task_section(rows: Sequence[Row]) -> Iterator[Block]:
+def task_sections(tables: Sequence[Sequence[Row]], controls: Sequence[Row], *, brief: bool) -> Iterator[Block]:
+    """Yield the tables of each ranking. With `brief`, leave out the scores by subject or subtask."""
+    for task, backbone, rows in zip(table_names(tables), backbone_names(tables), tables, strict=True):
+        yield Heading(f"{task} on {backbone}")
+        yield from _scores_and_costs(rows)
+        yield from planned_comparisons(rows)
+        if selectors := [row for row in rows if row.summary.selection]:
+            yield from explained_table(SELECTOR, selectors)
+        if controlled := with_controls(rows, controls):
+            yield Heading("Against self-consistency at equal cost", 3)
+            yield from explained_table(CONTROLS, controlled)
+            yield Bullets(comparison_caveats({f"The control of {row.label}": row.contrast.row for row in controlled}))
+        yield from map(Paragraph, unmatched(rows, controls))
+        yield from small_sample_warning(rows[0].summary.items)
+        if not brief:
+            yield from _by_subject(rows)
+
+
+def _scores_and_costs(rows: Sequence[Row]) -> Iterator[Block]:
     manifest, shared = rows[0].manifest, shared_options(rows)
     about = [f"{rows[0].summary.items} {manifest.split} item(s)", manifest.engine, manifest.model.get("dtype")]
-    yield Heading(f"{manifest.task} on {backbone_name(rows[0])}")
     yield Paragraph("; ".join(filter(None, [*about, format_options(shared)])) + ".")
     yield from (make_table(kind, rows) for kind in TEXT_TABLES)
     remarks = []

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from swarmboard.harness.storage.format import differing
 from swarmboard.harness.storage.money import dollars_by_role, models_of, unpriced
+from swarmboard.harness.util.hashing import digest
 from swarmboard.report.document import Block, Paragraph
 from swarmboard.report.rows import FEWEST_TO_RANK, Row
 
@@ -26,13 +27,52 @@ def backbone_name(row: Row) -> str:
     return name if tag in (None, name.lower()) else f"{name} ({tag})"
 
 
-def table_names(tables: Sequence[Sequence[Row]]) -> list[str]:
-    """Name each table after its task. Tables of one task on different items or data are numbered in order."""
-    counts, seen, names = Counter(table[0].manifest.task for table in tables), Counter[str](), []
-    for row, *_ in tables:
-        seen[task := row.manifest.task] += 1
-        names.append(f"{task} {seen[task]} ({row.summary.items} items)" if counts[task] > 1 else task)
+def backbone_names(tables: Sequence[Sequence[Row]]) -> list[str]:
+    """Name each table's backbone, with whatever tells it from another model of the same name, such as its precision."""
+    leads = [next((row for row in table if row.manifest.uses_model), table[0]) for table in tables]
+    names = []
+    for row in leads:
+        namesakes = [other.manifest.model for other in leads if backbone_name(other) == backbone_name(row)]
+        facts = ", ".join(str(value)[:20] for value in differing(row.manifest.model, namesakes).values())
+        names.append(f"{backbone_name(row)} ({facts})" if facts else backbone_name(row))
     return names
+
+
+def table_names(tables: Sequence[Sequence[Row]]) -> list[str]:
+    """Name each table after its task, and add what tells it from the task's tables on other items, data or graders.
+
+    Tables that differ only in their backbone have the same name.
+    """
+
+    def plain(row: Row) -> dict[str, Any]:
+        manifest = row.manifest
+        changed = {name: value for name, value in manifest.changed.items() if name in manifest.task_options}
+        return {"items": f"{row.summary.items} items"} | {name: f"{name}={value}" for name, value in changed.items()}
+
+    def hidden(row: Row) -> dict[str, Any]:
+        run = row.manifest
+        parts = {"data": run.fingerprints["data"], "grader": run.grader, "subset": sorted(run.scope.items)}
+        return {name: f"{name} {digest(part)[:6]}" for name, part in parts.items()}
+
+    firsts: dict[tuple[str, str, str], Row] = {}
+    for row, *_ in tables:
+        firsts.setdefault((row.manifest.task, row.manifest.split, row.test_set_key), row)
+    names = {}
+    for place, row in firsts.items():
+        kin = [other for at, other in firsts.items() if at[:2] == place[:2]]
+        twins = [other for other in kin if plain(other) == plain(row)]
+        facts = [
+            *differing(plain(row), list(map(plain, kin))).values(),
+            *differing(hidden(row), list(map(hidden, twins))).values(),
+        ]
+        facts = [f"{place[1]} split"] * (place[1] != "test") + facts
+        names[place] = f"{place[0]} ({', '.join(facts)})" if facts else place[0]
+    return [names[row.manifest.task, row.manifest.split, row.test_set_key] for row, *_ in tables]
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join names as a sentence lists them: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def notes(row: Row, options: dict[str, Any], skip: Collection[str] = ()) -> list[str]:
@@ -139,6 +179,11 @@ def format_number(value: float | None, form: str = ".2f") -> str:
 def format_dollars(dollars: float) -> str:
     """Format an amount in cents, or with three significant digits if it is below a dollar."""
     return f"${dollars:,.{max(2, 2 - math.floor(math.log10(dollars))) if dollars > 0 else 2}f}"
+
+
+def format_score(row: Row, score: float) -> str:
+    """Format a score with the number of digits that is usual on a row's track."""
+    return f"{score:.{3 if row.manifest.track == 'text' else 2}f}"
 
 
 def format_share(share: float) -> str:

@@ -294,7 +294,7 @@ def test_all_canonical_solutions_pass():
             *(task.judge(item, row["prompt"] + row["canonical_solution"]) for item, row in rows)
         )
 
-    assert asyncio.run(grade(HumanEval())) == [{"score": True}] * 164
+    assert asyncio.run(grade(HumanEval())) == [{"score": True, "reason": None}] * 164
 
 
 @linux_only

@@ -7,11 +7,11 @@ import pytest
 
 from swarmboard.harness.contracts import System
 from swarmboard.report.columns import COLUMNS, COSTS, EPISODE_COSTS, OVERVIEW, Column
-from tests.support.commands import bench, tables
+from tests.support.commands import bench, board_pages, tables
 from tests.support.planted import Riddles
 from tests.support.planted_rooms import Kitchen
 
-LEGEND = "Dollars is the mean price of an item."
+LEGEND = "Coins is the mean price of an item."
 
 
 class Puzzles(Riddles):
@@ -33,29 +33,28 @@ def add_column():
 
 def test_a_column_added_to_the_list_appears_in_every_format(run, add_column):
     shown_in = [COSTS, OVERVIEW, EPISODE_COSTS]
-    add_column(Column("Dollars", lambda row: row.summary.calls / 4, "${:.2f}", shown_in, "dollars", LEGEND))
+    add_column(Column("Coins", lambda row: row.summary.calls / 4, "${:.2f}", shown_in, "coins", LEGEND))
     run(task=[Riddles, Puzzles], limit=2)
     run(system=System("asks", asks, track="embodied"), task=Kitchen)
     terminal = bench("leaderboard", "--format", "md,tex,csv,html").stdout
-    markdown, latex, html = (
-        Path("leaderboards", name).read_text() for name in ("leaderboard.md", "leaderboard.tex", "index.html")
-    )
+    markdown = board_pages()
+    latex, html = (Path("leaderboards", name).read_text() for name in ("leaderboard.tex", "index.html"))
 
     prices = ["0.25", "0.25", "0.25", "0.75"]  # the overview, two text tasks and a scene
-    for text in (terminal, markdown):
-        assert [table[0]["Dollars"] for table in tables(text) if "Dollars" in table[0]] == [rf"\${p}" for p in prices]
-    assert [latex.count(part) for part in (r"& Dollars \\", r"& \$0.25 \\", r"& \$0.75 \\")] == [4, 3, 1]
-    assert [html.count(part) for part in (">Dollars</th>", '"0.25">$0.25</td>', '"0.75">$0.75</td>')] == [4, 3, 1]
-    assert list(pd.read_csv("leaderboards/leaderboard.csv")["dollars"]) == [0.25, 0.25, 0.75]
+    for text, shown in ((terminal, prices), (markdown, [*prices[:1], *prices[3:], *prices[:3]])):
+        assert [table[0]["Coins"] for table in tables(text) if "Coins" in table[0]] == [rf"\${p}" for p in shown]
+    assert [latex.count(part) for part in (r"& Coins \\", r"& \$0.25 \\", r"& \$0.75 \\")] == [5, 4, 1]
+    assert [html.count(part) for part in (">Coins</th>", '"0.25">$0.25</td>', '"0.75">$0.75</td>')] == [5, 4, 1]
+    assert list(pd.read_csv("leaderboards/leaderboard.csv")["coins"]) == [0.25, 0.25, 0.75]
     assert [f"- {LEGEND}" in terminal, f"- {LEGEND}" in markdown, rf"\item {LEGEND}" in latex] == [True] * 3
     assert f"<li>{LEGEND}</li>" in html and f'<th title="{LEGEND}">' in html
 
 
 def test_a_column_that_no_row_has_is_empty_in_the_csv_and_absent_elsewhere(run, add_column):
-    add_column(Column("Dollars", lambda row: 1 / 0, tables=[COSTS], csv="dollars", legend=LEGEND, when=lambda _: False))
+    add_column(Column("Coins", lambda row: 1 / 0, tables=[COSTS], csv="coins", legend=LEGEND, when=lambda _: False))
     run(limit=1)
-    assert "Dollars" not in bench("leaderboard", "--format", "csv").stdout
-    assert pd.read_csv("leaderboards/leaderboard.csv")["dollars"].isna().all()
+    assert "Coins" not in bench("leaderboard", "--format", "csv").stdout
+    assert pd.read_csv("leaderboards/leaderboard.csv")["coins"].isna().all()
 
 
 def test_the_csv_keeps_its_released_columns_in_order(run):

@@ -10,7 +10,7 @@ from swarmboard.harness.storage.format import find_runs
 from swarmboard.report.embodied.charts import make_charts
 from swarmboard.report.embodied.groups import distinct_rows
 from swarmboard.report.leaderboard import make_board
-from tests.support.commands import bench, only, read_json
+from tests.support.commands import bench, board_pages, only, read_json
 from tests.support.planted_rooms import Bedroom, Kitchen, never
 
 
@@ -52,8 +52,10 @@ def play(system, task=Kitchen, seeds=1, **settings):
 
 
 def board():
-    assert bench("leaderboard").exit_code == 0
-    return Path("leaderboards/leaderboard.md").read_text()
+    result = bench("leaderboard")
+    assert result.exit_code == 0
+    assert all(line in board_pages() for line in result.stdout.splitlines() if line.startswith("| "))
+    return result.stdout
 
 
 def sections():
@@ -101,8 +103,8 @@ def test_other_settings_or_items_never_share_a_ranking():
     for settings in ({}, {"agents": 2}, {"backend": "thor"}, {"scene": "held-out"}):
         play(acting("a", ""), set=settings)
     play(acting("b", ""), limit=2)
-    assert board().count("\n## kitchen without a model: ") == 5
-    assert all(part in board() for part in ("thor back end", "2 agents", "held-out scenes", "kitchen 1 (2 items)"))
+    assert board().count("\n## kitchen ") == len(set(re.findall("## kitchen .*", board()))) == 5
+    assert all(part in board() for part in ("thor back end", "2 agents", "held-out scenes", "kitchen (2 items)"))
 
 
 def test_rows_without_a_model_join_every_backbone_and_token_cost_spans_the_scenes(run):
@@ -111,7 +113,7 @@ def test_rows_without_a_model_join_every_backbone_and_token_cost_spans_the_scene
     assert list(found) == [
         f"{name} on {model}" for model in "ab" for name in ("Success by scene", "bedroom", "kitchen")
     ]
-    assert found["Success by scene on b"]["quiet"] == {"bedroom": "0.50", "kitchen": "0.50"}
+    assert found["Success by scene on b"]["quiet"] == {"bedroom": "0.50", "kitchen": "0.50", "Average": "0.50"}
     assert {name: row["Token cost"] for name, row in found["bedroom on a"].items()} == {"talker": "3.00", "quiet": "-"}
     assert found["kitchen on a"]["talker"]["Token cost"] == "1.00"
     assert len(json.loads(bench("leaderboard", "--json").stdout)["runs"]) == 6
@@ -122,7 +124,7 @@ def test_a_scene_that_no_backbone_has_stands_alone_under_a_whole_overview(run):
     run(system=talker, task=Kitchen)
     found = {heading.partition(":")[0]: rows for heading, rows in sections().items()}
     assert list(found) == ["Success by scene without a model", "bedroom without a model", "kitchen on scripted"]
-    assert list(found["Success by scene without a model"]["quiet"]) == ["bedroom", "kitchen"]
+    assert list(found["Success by scene without a model"]["quiet"]) == ["bedroom", "kitchen", "Average"]
 
 
 def test_the_ceiling_is_last_and_planner_and_reward_are_always_named():
@@ -157,7 +159,8 @@ def test_plots_are_linked_repeatable_and_keep_names_as_text():
     play([learning(name, curve), acting("top", "", ceiling=True)], seeds=2, set={"agents": 2})
     play([learning(name, curve), acting("top", "", ceiling=True)])
     assert not list(Path().rglob("*.svg"))
-    linked, first = re.findall(r"\]\(plots/(.*)\)", board()), plots()
+    board()
+    linked, first = re.findall(r"\]\(plots/(.*)\)", board_pages()), plots()
     curves = [f"learning-curves-on-the-grid-{agents}-agents-main-scenes.svg" for agents in (2, 4)]
     assert linked == sorted(first) == [*curves, "team-size-grid-main-scenes-4-starts.svg"]
     assert all(name in ElementTree.fromstring(svg).itertext() for svg in first.values())

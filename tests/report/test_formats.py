@@ -13,7 +13,7 @@ import pytest
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 from swarmboard.report.plots.costs import CostPoint, pareto_front
-from tests.support.commands import bench, only
+from tests.support.commands import bench, board_pages, only
 from tests.support.odd_names import ODD_NAMES, knows
 from tests.support.planted import SELECTING, Riddles, planted_model
 
@@ -29,7 +29,7 @@ class Puzzles(Riddles):
 def board(*flags):
     result = bench("leaderboard", "--format", "md,csv", *flags)
     assert result.exit_code == 0, result.stderr
-    return Path("leaderboards/leaderboard.md").read_text(), pd.read_csv("leaderboards/leaderboard.csv")
+    return board_pages(), pd.read_csv("leaderboards/leaderboard.csv")
 
 
 def table_under(heading, text):
@@ -42,7 +42,7 @@ def files(root="leaderboards"):
     return {path.relative_to(root): path.read_bytes() for path in Path(root).rglob("*") if path.is_file()}
 
 
-def test_systems_by_tasks_with_ties_in_bold_and_unchanging_seeds_marked(run, server):
+def test_systems_by_tasks_with_unchanging_seeds_marked(run, server):
     server.script = lambda body: f"Answer: {1 + body['seed'] % 2}"
     run(
         system=[System("knows", knows), System("guesses", guesses)],
@@ -53,8 +53,8 @@ def test_systems_by_tasks_with_ties_in_bold_and_unchanging_seeds_marked(run, ser
     text, rows = board()
     overview = table_under("Systems by tasks on scripted", text)
     assert [overview[f"knows{options}"]["puzzles"] for options in ("", " (below=59)", " (below=44)")] == [
-        "**1.000†**",
-        "**0.950†**",
+        "1.000†",
+        "0.950†",
         "0.200†",
     ]
     assert re.fullmatch(r"0\.\d{3}", overview["guesses"]["riddles"])
@@ -109,7 +109,7 @@ def test_the_control_gets_as_many_tokens_and_shows_what_they_alone_would_buy(run
 
 def test_every_format_is_the_same_each_time_and_check_finds_what_is_stale(run):
     run(system="io,cot", limit=3)
-    everything = ("leaderboard", "--format", "md,tex", "--format", "CSV,html")
+    everything = ("leaderboard", "--format", "md,tex", "--format", "CSV,html,pdf,png")
     assert bench(*everything, "--check").exit_code == 1
     bench(*everything)
     shutil.copytree("results", "moved")
@@ -122,8 +122,8 @@ def test_every_format_is_the_same_each_time_and_check_finds_what_is_stale(run):
     result = bench(*everything, "--check")
     assert (result.exit_code, "plots/score-against" in result.stdout, files()) == (1, True, before)
     bench(*everything)
-    assert (bench(*everything, "--check").exit_code, list(Path("leaderboards").rglob("*.svg"))) == (0, [])
-    assert bench("leaderboard", "--format", "pdf").exit_code == bench("leaderboard", "--stat", "mode").exit_code == 2
+    assert (bench(*everything, "--check").exit_code, list(Path("leaderboards/plots").iterdir())) == (0, [])
+    assert bench("leaderboard", "--format", "doc").exit_code == bench("leaderboard", "--stat", "mode").exit_code == 2
 
 
 def test_odd_names_stay_text_in_markdown_csv_and_plots(run):
@@ -137,7 +137,7 @@ def test_odd_names_stay_text_in_markdown_csv_and_plots(run):
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
 def test_the_latex_compiles_and_odd_names_stay_text(run):
     run(system=[System(name, knows) for name in [*ODD_NAMES, r"\input{x}"]], task=[Riddles, Puzzles], limit=2, seeds=2)
-    run(task="mmlu", limit=57)
+    run(task="mmlu", limit=114)
     assert bench("leaderboard", "--format", "tex", "--stat", "mean-std").exit_code == 0
     subprocess.run(
         ["pdflatex", "-halt-on-error", "-no-shell-escape", "leaderboards/leaderboard.tex"], check=True, input=b""
@@ -171,7 +171,9 @@ def test_a_swarm_s_graphs_curves_and_wins_are_drawn_and_linked(run, server, tiny
     search = SELECTING | {"selector": tiny_model}
     run(system="dynaswarm", limit=4, set=search)
     linked = re.findall(r"!\[(.*?):.*\]\((.*)\)", board()[0])
-    texts = {kind: " ".join(ElementTree.parse(f"leaderboards/{path}").getroot().itertext()) for kind, path in linked}
+    texts = {
+        kind: " ".join(ElementTree.parse(f"leaderboards/tasks/{path}").getroot().itertext()) for kind, path in linked
+    }
     assert list(texts) == ["Learned graphs", "Training", "Which graph wins"]
     assert all(
         part in text for part, text in zip(("Graph 3, dev score", "Selector", "43"), texts.values(), strict=True)
@@ -196,12 +198,12 @@ def test_runs_lists_current_superseded_and_incomplete(run):
     assert bench("compare", "io", "results/older").exit_code == 0  # the name stands for the current one
 
 
-def test_the_best_is_that_of_the_statistic_shown(run):
+def test_the_order_is_the_same_whichever_statistic_is_shown(run):
     async def uneven(problem, model):
         return f"Answer: {1 + (model._meter.seed == 0)}"
 
     run(system=[System("uneven", uneven), System("knows", knows)], set={"below": 56}, seeds=3)
-    assert [board(*flags)[1]["label"][0] for flags in ([], ["--stat", "mean-std"])] == ["uneven", "knows"]
+    assert [board(*flags)[1]["label"][0] for flags in ([], ["--stat", "mean-std"])] == ["knows", "knows"]
 
 
 def test_no_board_is_written_over_a_user_s_page_or_from_scripted_runs_alone(run):

@@ -258,8 +258,11 @@ def test_the_committed_real_run_passes_the_gate_and_a_broken_parser_trips_it(mon
     assert replay("--grade-only").exit_code == 0
     code, text = check()
     assert (code, "Lost: val/" in text) == (1, True)
-    [cot] = Path("old").rglob("cot-*")
-    assert (bench("replay", cot, "--out", "whole").exit_code, bench("check", "--baseline", cot, "whole").exit_code) == (
+    [got] = Path("old").rglob("got-*")
+    assert (
+        bench("replay", got, "--grade-only", "--out", "one").exit_code,
+        bench("check", "--baseline", got, "one").exit_code,
+    ) == (
         0,
         1,
     )

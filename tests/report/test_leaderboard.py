@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 
 import swarmboard as sb
 from swarmboard.harness.contracts import System
-from tests.support.commands import bench, only, read_json, tables
+from tests.support.commands import bench, board_pages, only, read_json, tables
 from tests.support.scripted import error, prompt_of
 
 
@@ -20,7 +21,7 @@ async def silent(problem, model):
 
 def board():
     assert bench("leaderboard").exit_code == 0
-    return Path("leaderboards/leaderboard.md").read_text()
+    return board_pages()
 
 
 def column(name):
@@ -56,7 +57,7 @@ def test_rows_with_other_items_or_data_never_share_a_table(run):
     run(limit=2)
     run(system="cot", limit=3)
     run(system=System("silent", silent), limit=2, set={"colours": "green"})
-    assert board().count("## riddles on scripted") == 3
+    assert board().count("## riddles (") == len(set(re.findall(r"## riddles .*", board()))) == 3
 
 
 def test_an_incomplete_run_is_listed_and_not_ranked(run, server):
@@ -104,7 +105,11 @@ def test_subtasks_and_further_metrics_are_shown(run, server):
     run(task="bbh,crosswords", limit=27)
     assert len(read_json("summary.json", "results/bbh")["groups"]) == 27
     assert read_json("summary.json", "results/crosswords")["metrics"]["letter"] > 0
-    assert all(part in board() for part in ("| boolean_expressions ", " Letter |", " Game |"))
+    assert all(part in board() for part in (" Letter |", " Game |")) and "By subject" not in board()
+    run(task="bbh", limit=270, seeds=2)
+    assert column("Items")["boolean_expressions"] == "10"
+    bench("leaderboard", "--stat", "mean-std")
+    assert re.search(r"\| boolean_expressions +\| +10 \| 0\.\d+ ± 0\.000", board_pages())
 
 
 def test_no_runs_or_a_newer_format_exit_2(run):

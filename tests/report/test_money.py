@@ -9,7 +9,7 @@ import pytest
 import swarmboard as sb
 from swarmboard.harness.contracts import System
 from tests.report.canned import says
-from tests.support.commands import bench, only, read_json, tables
+from tests.support.commands import bench, board_pages, only, read_json, tables
 
 PRICES = {"canned:model": (1, 2), "canned:strong": (10, 20)}
 """A plain call has 100 input and 10 output tokens, so it costs 120 and 1,200 millionths of a dollar."""
@@ -58,9 +58,9 @@ def test_each_role_is_priced_by_its_own_model_in_training_too(canned):
 
 def test_a_row_with_a_model_that_has_no_price_has_no_dollars(canned):
     canned(**MIXED | {"system": [MIXED["system"], "io"]})
-    assert csv()["dollars"].isna().all() and "Dollars" not in Path("leaderboards/leaderboard.md").read_text()
+    assert csv()["dollars"].isna().all() and "Dollars" not in board_pages()
     assert csv("--price", "canned:model=1,2")["dollars"].isna().to_dict() == {"io": False, "advised": True}
-    assert "canned:strong has no price" in Path("leaderboards/leaderboard.md").read_text().replace("\n ", "")
+    assert "canned:strong has no price" in board_pages().replace("\n ", "")
 
 
 def test_prices_are_no_part_of_a_run_and_the_newest_counts_for_every_row(canned):

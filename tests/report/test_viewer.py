@@ -50,7 +50,8 @@ def from_disk(page):
 
 
 def first_cells(page):
-    return page.locator("table:visible").first.locator("tbody tr:visible td:first-child")
+    """Of the first table but the leaderboard's overview."""
+    return page.locator("table:visible", has_not_text="Token cost").first.locator("tbody tr:visible td:first-child")
 
 
 def test_the_board_sorts_and_filters_and_odd_names_stay_text(run, page):

@@ -32,5 +32,15 @@ def tables(markdown):
         yield [dict(zip(head, cells, strict=True)) for cells in lines]
 
 
+def board_pages(folder="leaderboards"):
+    """The text of a written leaderboard, with the front page last."""
+    pages = [
+        *Path(folder).glob("overviews.md"),
+        *sorted(Path(folder).glob("tasks/*.md")),
+        Path(folder, "leaderboard.md"),
+    ]
+    return "\n".join(page.read_text() for page in pages)
+
+
 def read_json(name, results="results"):
     return json.loads(only(name, results).read_text())

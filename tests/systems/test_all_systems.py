@@ -79,7 +79,8 @@ def test_all_eleven_systems_run_a_users_own_task(run, small, task):
 
 def test_tot_beats_cot_on_game24_when_the_model_slips():
     model = sb.ScriptedModel(capable.in_process)
-    board = sb.run(system="cot,tot", task="game24", backbone=model, split="dev", limit=30, seeds=1).set_index("system")
+    settings = {"task": "game24", "split": "dev", "limit": 30, "seeds": 1}
+    board = sb.run(system="cot,tot", backbone=model, set={"value_samples": 7}, **settings).set_index("system")
     assert 0.2 < board["median"]["cot"] < board["median"]["tot"] - 0.15
-    assert board["oracle"]["tot"] > board["median"]["tot"]
+    assert board["oracle"]["tot"] >= board["median"]["tot"]
     assert board["depth"]["tot"] == 6

@@ -21,6 +21,8 @@ class Wanted(BaseModel):
     """The option values that a run must have to be selected. An option left at its default can match too."""
     label: str = ""
     """The name to show for the row, in place of the system's name."""
+    latex: str = ""
+    """LaTeX to write in place of the label in that format. It is not escaped."""
 
     def matches(self, manifest: Manifest) -> bool:
         """Return whether this entry selects the run that the manifest describes."""

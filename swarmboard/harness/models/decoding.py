@@ -74,9 +74,11 @@ class Decoding:
             return completion
         opened = completion.finish == "length" and not completion.reasoning and self.preset.always_reasons
         reasoning, text = split_reasoning(completion.text, opened=opened, prompt=request.text)
-        if (text := cut_at_stop(text, stop)) == completion.text:
+        if (kept := cut_at_stop(text, stop)) == completion.text:
             return completion
-        return replace(completion, text=text, reasoning=completion.reasoning or reasoning)
+        # A server that went on past a stop string may have reached the limit later, but the reply is whole.
+        finish = completion.finish if kept == text else "stop"
+        return replace(completion, text=kept, reasoning=completion.reasoning or reasoning, finish=finish)
 
     def describe(self) -> dict[str, Any]:
         """Return every setting that can change an answer, as it is stored in `run.json`."""

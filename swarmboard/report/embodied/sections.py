@@ -9,7 +9,7 @@ from swarmboard.report.embodied.groups import Group
 from swarmboard.report.embodied.names import named_options, own_options, setting_parts
 from swarmboard.report.rows import Row
 from swarmboard.report.tables import make_table, overview, planned_comparisons
-from swarmboard.report.wording import backbone_name, format_steps, notes, small_sample_warning
+from swarmboard.report.wording import backbone_name, format_steps, notes, small_sample_warning, table_names
 
 EMBODIED_TABLES = (SUCCESS, EPISODE_COSTS, FAILURES)
 """The tables that every scene has."""
@@ -21,24 +21,31 @@ EMBODIED_NOTES = [
 LONGEST_NOTE = 400
 
 
-def embodied_sections(groups: Sequence[Group]) -> Iterator[Block]:
-    """Yield each group's overview of its scenes, followed by the tables and notes of each scene."""
-    for group in groups:
-        rows, lead = [row for scene in group.scenes for row in scene], group.lead
-        model = f"on {backbone_name(lead)}" if lead.manifest.uses_model else "without a model"
-        where = f"{model}: {', '.join(setting_parts(lead))}".removesuffix(": ")
-        if len(group.scenes) > 1:
-            yield from (Heading(f"Success by scene {where}"), overview(group.scenes))
-            if len(group.tables) < len(group.scenes):
-                yield Paragraph("Scenes that were also run with a model have their full tables under that model.")
-        for scene in group.tables:
-            manifest, items = scene[0].manifest, scene[0].summary.items
-            engine = f"; {lead.manifest.engine}" if lead.manifest.uses_model else ""
-            yield from (Heading(f"{manifest.task} {where}"), Paragraph(f"{items} {manifest.split} start(s){engine}."))
-            yield from (make_table(kind, scene) for kind in EMBODIED_TABLES)
-            yield Bullets([remark for row in scene if (remark := _notes(row, rows))])
-            yield from planned_comparisons(scene)
-            yield from small_sample_warning(items)
+def scene_overview(group: Group) -> Iterator[Block]:
+    """Yield the table of a group's systems by scenes, if it has several scenes."""
+    if len(group.scenes) > 1:
+        yield from (Heading(f"Success by scene {_where(group)}"), overview(group.scenes))
+        if len(group.tables) < len(group.scenes):
+            yield Paragraph("Scenes that were also run with a model have their full tables under that model.")
+
+
+def scene_sections(group: Group) -> Iterator[Block]:
+    """Yield the tables and notes of each of a group's scenes."""
+    rows, lead = [row for scene in group.scenes for row in scene], group.lead
+    for name, scene in zip(table_names(group.tables), group.tables, strict=True):
+        manifest, items = scene[0].manifest, scene[0].summary.items
+        engine = f"; {lead.manifest.engine}" if lead.manifest.uses_model else ""
+        yield Heading(f"{name.replace(f' ({manifest.split} split)', '')} {_where(group)}")
+        yield Paragraph(f"{items} {manifest.split} start(s){engine}.")
+        yield from (make_table(kind, scene) for kind in EMBODIED_TABLES)
+        yield Bullets([remark for row in scene if (remark := _notes(row, rows))])
+        yield from planned_comparisons(scene)
+        yield from small_sample_warning(items)
+
+
+def _where(group: Group) -> str:
+    model = f"on {backbone_name(group.lead)}" if group.lead.manifest.uses_model else "without a model"
+    return f"{model}: {', '.join(setting_parts(group.lead))}".removesuffix(": ")
 
 
 def _notes(row: Row, rows: Sequence[Row]) -> str:

@@ -41,18 +41,25 @@ def _latex_block(block: Block) -> str:
             return "\n".join(
                 [r"\begin{itemize}", *(rf"\item {escape_latex(item)}" for item in items), r"\end{itemize}"]
             )
-        case Table():
-            lines = [[_latex_cell(cell) for cell in line] for line in block.cells]
-            frame = pd.DataFrame(lines, columns=list(map(escape_latex, block.headers)))
-            parts = (frame[start : start + MOST_LINES] for start in range(0, len(frame), MOST_LINES))
-            columns = "l" + "r" * (len(frame.columns) - 1)
-            return "\n\n".join(
-                part.to_latex(index=False, escape=False, column_format=columns).strip() for part in parts
-            )
+        case Table(lines):
+            starts = range(0, len(lines), MOST_LINES)
+            whole = [dict(zip(block.headers, line, strict=True)) for line in block.cells]
+            return "\n\n".join(tabular(Table([dict(line) for line in whole[at : at + MOST_LINES]])) for at in starts)
     return ""
 
 
+def tabular(table: Table) -> str:
+    """Render a table alone, with no float or caption, so that a paper can `\\input` it."""
+    frame = pd.DataFrame(
+        [list(map(_latex_cell, line)) for line in table.cells], columns=list(map(escape_latex, table.headers))
+    )
+    columns = "".join(side[0] for side in table.alignment)
+    return str(frame.to_latex(index=False, escape=False, column_format=columns)).strip()
+
+
 def _latex_cell(cell: Cell) -> str:
+    if cell.latex:
+        return f"{{{cell.latex}}}"
     return rf"\textit{{{escape_latex(cell.text)}}}" if cell.light else _latex_text(cell.text, cell.strong)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture, Table, printable
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Links, Paragraph, Picture, Table, printable
 
 FILE = "leaderboard.md"
 WIDTH = 120
@@ -27,15 +27,16 @@ def _markdown_block(block: Block) -> str:
             return "\n".join(_wrapped(escape_markdown(item), "- ") for item in items)
         case Picture(title, path):
             return f"![{escape_markdown(title)}]({path})"
+        case Links(opening, pages):
+            return opening + ",".join(f"\n[{escape_markdown(text)}]({path})" for text, path in pages) + "."
     return _table(block)
 
 
 def _table(table: Table) -> str:
     lines = [[_cell(cell) for cell in line] for line in table.cells]
-    alignment = ["left"] + ["right"] * (len(table.headers) - 1)
     # The headings go in as an ordinary line, because tabulate would pad real headers.
     text = tabulate(
-        [list(map(escape_markdown, table.headers)), *lines], (), "pipe", colalign=alignment, disable_numparse=True
+        [list(map(escape_markdown, table.headers)), *lines], (), "pipe", colalign=table.alignment, disable_numparse=True
     )
     rule, head, *body = text.split("\n")
     return "\n".join([head, rule, *body])

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from html import escape
 
-from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Picture, printable
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Links, Paragraph, Picture, printable
 
 MARKER = '<meta name="generator" content="swarmboard">'
 """The tag that identifies a page as a leaderboard, which may be overwritten."""
@@ -46,6 +46,8 @@ def _html_block(block: Block) -> str:
             return _tag("ul", *(_tag("li", _text(item)) for item in items)) if items else ""
         case Picture(title, path):
             return f'<a class="plot" href="{path}"><img src="{path}" alt="{_text(title)}" loading="lazy"></a>'
+        case Links():
+            return ""
     head = _tag("tr", *(_header(header, block.legends.get(header)) for header in block.headers))
     body = (_tag("tr", *(_data_cell(cell) for cell in line)) for line in block.cells)
     return f'<div class="scroll">{_tag("table", _tag("thead", head), _tag("tbody", *body))}</div>'

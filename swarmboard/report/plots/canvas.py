@@ -1,15 +1,13 @@
-"""Draw plots as SVG files whose bytes are the same every time."""
+"""Draw plots as SVG, PDF or PNG files whose bytes are the same every time."""
 
 import io
-import re
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from swarmboard.harness.util.hashing import digest
-from swarmboard.report.document import printable
+from swarmboard.report.document import file_names, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +17,7 @@ FOLDER, CREATOR = "plots", "swarmboard leaderboard"
 SETTINGS = {
     "svg.hashsalt": CREATOR,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
@@ -38,31 +37,33 @@ class Plot:
     data: object
     """Everything that the plot shows, as JSON-like values."""
     draw: Callable[["Figure"], None]
+    task: str = ""
+    """The task on whose page it belongs, if it is of a single task."""
+    is_main: bool = False
+    """Whether it belongs on the front page."""
 
     @property
     def stamp(self) -> str:
         """A hash of the title and data, stored in the file. `--check` compares it, as bytes vary with matplotlib."""
         return f"{CREATOR} {digest(self.title, self.data)}"
 
-    def svg(self) -> bytes:
-        """Draw the plot, and return the SVG file's content."""
+    def render(self, kind: str) -> bytes:
+        """Draw the plot, and return the content of its "svg", "pdf" or "png" file. Only SVG has the title in it."""
         from matplotlib import style
         from matplotlib.figure import Figure
 
         with style.context(["default", SETTINGS]), warnings.catch_warnings(), io.BytesIO() as file:
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
             figure = Figure()
-            figure.suptitle(printable(self.title), wrap=True)
+            if kind == "svg":  # a paper gives its figures captions
+                figure.suptitle(printable(self.title), wrap=True)
             self.draw(figure)
-            figure.savefig(file, format="svg", metadata={"Date": None, "Creator": self.stamp})
+            undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind, {})
+            figure.savefig(file, format=kind, dpi=200, metadata={**undated, "Creator": self.stamp})
             return file.getvalue()
 
 
-def by_path(plots: Iterable[Plot]) -> dict[str, Plot]:
+def by_path(plots: Sequence[Plot], kind: str = "svg") -> dict[str, Plot]:
     """Give each plot a distinct file path, made from its title."""
-    paths, counts = {}, Counter[str]()
-    for plot in plots:
-        name = re.sub(r"[^a-z0-9]+", "-", plot.title.lower().replace(" back end", "")).strip("-")[:100]
-        paths[f"{FOLDER}/{name}{f'.{counts[name]}' if counts[name] else ''}.svg"] = plot
-        counts[name] += 1
-    return paths
+    names = file_names(plot.title.replace(" back end", "") for plot in plots)
+    return {f"{FOLDER}/{name}.{kind}": plot for name, plot in zip(names, plots, strict=True)}

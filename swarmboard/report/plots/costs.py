@@ -7,29 +7,32 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from swarmboard.harness.storage.format import differing
 from swarmboard.report.document import printable
+from swarmboard.report.front import headline
 from swarmboard.report.leaderboard import Board, ranking_key
 from swarmboard.report.plots.canvas import Plot
+from swarmboard.report.plots.labels import label_points
 from swarmboard.report.rows import Row, group_by, model_key
 from swarmboard.report.wording import backbone_name, table_names
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
 """Okabe and Ito's colours, which people with colour blindness can tell apart. Their yellow is too pale on white."""
-MARKERS, PANELS_ACROSS = "osD^v", 3
+MARKERS = "osD^v"
 ESTIMATED = " (estimated tokens)"
 
 
 class Cost(NamedTuple):
     """What a plot's horizontal axis shows."""
 
-    axis: str
+    name: str
     of: Callable[[Row], float | None]
 
 
-TOKENS = Cost("Tokens per item", lambda row: row.summary.tokens)
-DOLLARS = Cost("Dollars per item", lambda row: row.dollars)
+TOKENS = Cost("tokens", lambda row: row.summary.tokens)
+DOLLARS = Cost("dollars", lambda row: row.dollars)
 
 
 class CostPoint(NamedTuple):
@@ -46,24 +49,39 @@ Panels = dict[str, tuple[list[CostPoint], list[CostPoint]]]
 
 
 def cost_plots(board: Board) -> Iterator[Plot]:
-    """Yield a plot by tokens for each model, and one by dollars for all models, with a panel for each task."""
-    for tables in group_by(board.tables, lambda table: model_key(table[0])).values():
-        yield from _plot(f"Score against tokens on {backbone_name(tables[0][0])}", tables, board.controls, TOKENS)
-    priced = (row for table in board.tables for row in table if row.dollars)
-    by_task = group_by(priced, lambda row: (row.manifest.task, row.manifest.split, row.test_set_key))
-    yield from _plot("Score against dollars", list(by_task.values()), board.controls, DOLLARS)
+    """Yield the main plot, in which backbones stand together, and then one of all its tasks for each backbone.
+
+    The main plot is by dollars if all its rows have prices. It is left out if it would repeat a backbone's.
+    """
+    rows = [row for table in headline(board.tables) for row in table]
+    by_task = group_by(rows, lambda row: (row.manifest.task, row.manifest.split, row.test_set_key))
+    cost = DOLLARS if all(row.dollars for row in rows if row.summary.tokens) else TOKENS
+    main = list(_plot(f"Score against {cost.name}", list(by_task.values()), board.controls, cost))
+    others = [
+        plot
+        for tables in group_by(board.tables, lambda table: model_key(table[0])).values()
+        for plot in _plot(f"Score against tokens on {backbone_name(tables[0][0])}", tables, board.controls, TOKENS)
+    ]
+    main = [plot for plot in others if main and plot.data == main[0].data] or main
+    yield from (replace(plot, is_main=True) for plot in main)
+    yield from (plot for plot in others if plot not in main)
 
 
 def _plot(title: str, tables: Sequence[Sequence[Row]], controls: Sequence[Row], cost: Cost) -> Iterator[Plot]:
     """Yield the plot of the tables that have at least two rows with a cost, if there are any."""
     panels: Panels = {}
-    several = len({backbone_name(row) for table in tables for row in table}) > 1
     for name, table in zip(table_names(tables), tables, strict=True):
+        several = len(set(map(model_key, table))) > 1
         own = [] if several else [row for row in controls if ranking_key(row) == ranking_key(table[0])]
+        alone = not several and len({model_key(each[0]) for each in tables}) > 1
         if len(points := _points(table, cost, several)) > 1:
-            panels[name] = points, _points([replace(row, stat=table[0].stat) for row in own], cost, several)
+            controlled = _points([replace(row, stat=table[0].stat) for row in own], cost, several)
+            panels[f"{name} on {backbone_name(table[0])}" if alone else name] = points, controlled
     if panels:
-        axes = cost.axis, f"{'Median' if tables[0][0].stat == 'median' else 'Mean'}, 95% interval"
+        axes = (
+            f"{cost.name.capitalize()} per item",
+            f"{'Median' if tables[0][0].stat == 'median' else 'Mean'}, 95% interval",
+        )
         yield Plot(title, (panels, axes), partial(_draw_costs, panels, axes))
 
 
@@ -98,28 +116,52 @@ def _dollar_tick(dollars: float, _: float) -> str:
 
 
 def _draw_costs(panels: Panels, titles: tuple[str, str], figure: "Figure") -> None:
-    from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
-
-    labels = sorted({point.label for points, _ in panels.values() for point in points})
-    across, down = min(len(panels), PANELS_ACROSS), -(-len(panels) // PANELS_ACROSS)
-    figure.set_size_inches(3.4 * across + 1.6 + 0.07 * max(map(len, labels)), max(2.8 * down, 0.2 * len(labels)) + 0.6)
-    keys = {}
+    names = sorted({point.label for points, _ in panels.values() for point in points})
+    crowded = max(len({point.label for point in points}) for points, _ in panels.values()) > 6
+    across = min(len(panels), 2 if crowded or len(panels) == 4 else 3)
+    down, (width, height) = -(-len(panels) // across), (5.2, 3.8) if crowded else (3.5, 2.8)
+    figure.set_size_inches(width * across, height * down + 0.3)
+    drawn = []
     for number, (task, (points, controls)) in enumerate(panels.items(), 1):
-        axes, front = figure.add_subplot(down, across, number), pareto_front(points)
+        axes, front, labels = figure.add_subplot(down, across, number), pareto_front(points), []
         xs, ys = [*(p.cost for p in front), points[-1].cost], [*(p.score for p in front), front[-1].score]
-        [keys["Pareto front"]] = axes.step(xs, ys, where="post", color="0.5", linewidth=1)
+        axes.step(xs, ys, where="post", color="0.6", linewidth=1)
         if controls:
-            xs, ys = [point.cost for point in controls], [point.score for point in controls]
-            name = "equal-cost controls" + ESTIMATED * any(point.label.endswith(ESTIMATED) for point in controls)
-            [keys[name]] = axes.plot(xs, ys, ":x", color="black", linewidth=1)
+            axes.plot(
+                [each.cost for each in controls], [each.score for each in controls], ":x", color="0.3", linewidth=1
+            )
+            name = "equal-cost votes" + ESTIMATED * any(point.label.endswith(ESTIMATED) for point in controls)
+            labels.append((name, controls[-1].cost, controls[-1].score, "0.3"))
         for label, curve in group_by(points, lambda point: point.label).items():
             costs, scores, intervals, _ = zip(*curve, strict=True)
-            colour, marker = COLOURS[labels.index(label) % len(COLOURS)], MARKERS[labels.index(label) % len(MARKERS)]
-            axes.vlines(costs, *zip(*intervals, strict=True), color=colour, alpha=0.4)
-            [keys[printable(label)]] = axes.plot(costs, scores, marker + "--" * (len(curve) > 1), color=colour)
-        axes.set(title=printable(task), xscale="log", xlabel=titles[0], ylabel=titles[1])
-        in_dollars = titles[0] == DOLLARS.axis  # such labels are long, so a wide range gets fewer
-        subs = (1,) if in_dollars and points[-1].cost > 20 * points[0].cost else (1, 2, 5)
-        axes.xaxis.set(major_locator=LogLocator(subs=subs, numticks=12), minor_formatter=NullFormatter())
-        axes.xaxis.set_major_formatter(_dollar_tick if in_dollars else EngFormatter(sep=""))
-    figure.legend(keys.values(), keys.keys(), loc="outside right center", frameon=False)
+            colour, marker = COLOURS[names.index(label) % len(COLOURS)], MARKERS[names.index(label) % len(MARKERS)]
+            axes.vlines(costs, *zip(*intervals, strict=True), color=colour, alpha=0.3)
+            axes.plot(costs, scores, marker + "--" * (len(curve) > 1), color=colour, markersize=5)
+            labels.append((printable(label), costs[-1], scores[-1], colour))
+        axes.set(
+            title=printable(task),
+            xscale="log" if points[-1].cost > 4 * points[0].cost else "linear",
+            xlabel=titles[0],
+            ylabel=titles[1],
+        )
+        axes.margins(x=0.25, y=0.08)
+        _set_ticks(axes, in_dollars=titles[0].lower().startswith(DOLLARS.name))
+        drawn.append((axes, labels, [point[:2] for point in (*points, *controls)]))
+    figure.draw_without_rendering()  # labels can be placed only when the panels' sizes are known
+    figure.set_layout_engine("none")
+    for each in drawn:
+        label_points(*each)
+
+
+def _set_ticks(axes: "Axes", *, in_dollars: bool) -> None:
+    from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+    axes.xaxis.set_major_formatter(_dollar_tick if in_dollars else EngFormatter(sep=""))
+    if axes.get_xscale() == "linear":
+        axes.locator_params("x", nbins=4)
+        return
+    low, high = axes.get_xlim()
+    is_wide = high > low * (30 if in_dollars else 300)  # amounts in dollars are long, and so need more room
+    axes.xaxis.set(
+        major_locator=LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=12), minor_formatter=NullFormatter()
+    )

@@ -46,6 +46,7 @@ class LmEvalTask(Task):
         filter: str | None = None,
         holdout: Annotated[int, Field(ge=2)] | None = None,
         answer_template: Annotated[str, Field(pattern=r"\{\}")] | None = None,
+        **former: int | None,
     ) -> None:
         """Load the task's data, and build the prompt of every item.
 
@@ -58,7 +59,11 @@ class LmEvalTask(Task):
             holdout: The number of test items to set aside as train and dev items, for systems that learn.
             answer_template: Text to put around an extracted answer, with {} where the answer goes. Use it if the task's
                 code looks for a fixed phrase.
+            **former: `num_fewshot`, which is the earlier name of `shots`.
         """
+        shots = former.pop("num_fewshot", shots)
+        if former:
+            raise TypeError(f"There is no option {min(former)!r}.")
         self.labels = {}
         self._problems: dict[str, LmEvalProblem] = {}
         self._scorers: dict[str | None, Scorer] = {}

@@ -19,6 +19,7 @@ import swarmboard as sb
 from swarmboard.harness import sandbox
 from swarmboard.harness.contracts import System
 from swarmboard.harness.models.cache import cache_file
+from swarmboard.harness.storage.traces import read_tape
 from tests.support.commands import only, read_json, timeless
 from tests.support.paths import MIRROR, ROOT, needs
 from tests.support.scripted import error, prompt_of
@@ -115,7 +116,8 @@ def test_fault_6_killed_after_five_records_and_an_error_and_resumed_twice(start,
         assert child.poll() is None
     child.kill()
     child.communicate()
-    left, server.delay, server.requests = 10 - len(sb.load()), 0, []
+    answered = sum(bool(entry["prompt_tokens"]) for entry in read_tape(only("tape.jsonl.gz")))  # some lack a record
+    left, server.delay, server.requests = 10 - answered, 0, []
     for expected in (left, 0):
         assert ended(start("--no-cache", system="io"))[0] == 0
         assert len(set(map(prompt_of, server.requests))) == expected  # the killed run's last request may be late

@@ -9,7 +9,7 @@ import swarmboard as sb
 from swarmboard.harness.storage.format import find_runs
 from swarmboard.harness.storage.summary import summarise
 from swarmboard.harness.storage.traces import read_traces
-from tests.support.commands import bench
+from tests.support.commands import bench, board_pages
 from tests.support.paths import FORMAT_1
 
 
@@ -31,7 +31,7 @@ def test_the_figures_are_those_that_were_written():
 
 def test_they_go_on_a_board_with_what_they_learned():
     assert bench("leaderboard", FORMAT_1, "--format", "md,tex,csv,html").exit_code == 0
-    board = Path("leaderboards/leaderboard.md").read_text()
+    board = board_pages()
     assert all(part in board for part in ("gptswarm", "0.333", "walker", "0.75", "Learned graphs", "Learning curves"))
     assert any("G1/08ac7e30" in path.read_text() for path in Path("leaderboards/data").iterdir())
 

@@ -78,6 +78,16 @@ def test_four_stop_strings_are_sent_and_the_reply_is_cut_at_all(run, server):
     assert [body["stop"] for body in server.requests] == [list("@#$%")]
 
 
+def test_a_reply_that_is_cut_at_a_stop_string_is_whole_although_the_server_went_on_to_the_limit(run, server):
+    @sb.system
+    async def brief(problem, model):
+        return await model.ask(problem.prompt, stop=list("@#$%&"))
+
+    choice = {"message": {"content": "Answer: 1 & then"}, "finish_reason": "length"}
+    server.script = lambda body: web.json_response({"choices": [choice]})
+    assert run(system=brief, limit=1)["truncated_calls"][0] == 0
+
+
 @pytest.mark.parametrize(
     ("status", "said"),
     [

@@ -1,0 +1,72 @@
+"""Put what a leaderboard's tests have found into sentences."""
+
+from collections.abc import Sequence
+
+from swarmboard.harness.storage.format import NO_BACKBONE
+from swarmboard.harness.storage.statistics import ALPHA, Difference, difference
+from swarmboard.report.controls import with_controls
+from swarmboard.report.rows import FEWEST_TO_RANK, Row
+from swarmboard.report.wording import backbone_names, listed, marked, table_names
+
+MOST_FINDINGS = 6
+"""At most this many differences are described, so that the findings can be read in a minute."""
+
+
+def findings(rankings: Sequence[Sequence[Row]], controls: Sequence[Row]) -> list[str]:
+    """Describe the significant differences in these rankings, and name those in which there is none."""
+    found: list[str] = []
+    open_questions: dict[str, list[str]] = {}
+    backbones = backbone_names(rankings)
+    several = len(set(backbones) - {NO_BACKBONE}) > 1
+    for task, backbone, rows in zip(table_names(rankings), backbones, rankings, strict=True):
+        place = f"{task} with {backbone}" if several and backbone != NO_BACKBONE else task
+        controlled = with_controls(rows, controls) if rows[0].can_rank else []
+        if not rows[0].can_rank:
+            open_questions.setdefault(f"With fewer than {FEWEST_TO_RANK} items, nothing is ranked on", []).append(place)
+        elif sentences := _planned(rows) or _of_the_best(rows):
+            found += [f"On {place}, {sentence}." for sentence in sentences]
+        elif sum(not row.manifest.ceiling for row in rows) > 1:
+            open_questions.setdefault("The best system is not shown to beat any other on", []).append(place)
+        if winners := [row for row in controlled if row.contrast.p < ALPHA and row.contrast.gain.mean > 0]:
+            gains = (f"{row.label} beats voting at equal cost {_by(row.contrast.gain)}" for row in winners)
+            found += [f"On {place}, {gain}." for gain in gains]
+        elif controlled:
+            open_questions.setdefault("No method is shown to beat voting at equal cost on", []).append(place)
+    more = [f"The tables of each task have {len(found) - MOST_FINDINGS} more."] * (len(found) > MOST_FINDINGS)
+    rest = [f"{opening} {listed(places)}." for opening, places in open_questions.items()]
+    return [*found[:MOST_FINDINGS], *more, *rest] or ["No task has two systems to compare."]
+
+
+def _planned(rows: Sequence[Row]) -> list[str]:
+    """Describe the significant ones of the planned comparisons, each from its winner's side."""
+    pairs = ((row, each) for row in rows for each in row.contrasts if each.p < ALPHA)
+    return [_beats(*((row, each.row) if each.gain.mean > 0 else (each.row, row))) for row, each in pairs]
+
+
+def _of_the_best(rows: Sequence[Row]) -> list[str]:
+    """Compare the best row with the strongest that it is shown to beat."""
+    rivals = sorted((row for row in rows if row.competes), key=lambda row: (row.p is not None, -row.mean))
+    if not (beaten := next((row for row in rivals if not row.tied), None)):
+        return []
+    level = sum(row.tied for row in rivals) - 1
+    return [_beats(rivals[0], beaten) + f"; it is not told apart from {level} other(s)" * bool(level)]
+
+
+def _beats(winner: Row, loser: Row) -> str:
+    sentence = f"{winner.label} beats {loser.label} {_by(difference(loser.scores, winner.scores))}"
+    estimated = winner.tokens_estimated or loser.tokens_estimated
+    if winner.dollars and loser.dollars:
+        return f"{sentence}, at {marked(_times(winner.dollars / loser.dollars), estimated)} times the price"
+    if winner.summary.tokens and loser.summary.tokens:
+        ratio = winner.summary.tokens / loser.summary.tokens
+        return f"{sentence}, at {marked(_times(ratio), estimated)} times the tokens"
+    return sentence
+
+
+def _by(gain: Difference) -> str:
+    low, high = gain.interval
+    return f"by {100 * gain.mean:.1f} points, interval {100 * low:.1f} to {100 * high:.1f}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"

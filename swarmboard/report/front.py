@@ -1,0 +1,71 @@
+"""The top of a leaderboard: its findings, and one table of systems by tasks for each track."""
+
+from collections.abc import Iterator, Sequence
+
+from swarmboard.report.columns import OVERVIEW, SAME
+from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table
+from swarmboard.report.embodied.names import setting_parts
+from swarmboard.report.findings import findings
+from swarmboard.report.leaderboard import Board
+from swarmboard.report.rows import FEWEST_TO_RANK, Row
+from swarmboard.report.tables import columns_of, overview
+from swarmboard.report.wording import ESTIMATE_LEGEND, backbone_name
+
+Rankings = Sequence[Sequence[Row]]
+MARKS = [
+    "A bold score is the best on its task and backbone, and one in italics is not significantly different from that. "
+    f"Nothing is marked on fewer than {FEWEST_TO_RANK} items.",
+    f"{SAME} marks a row whose seeds all gave the same answers, so that they amount to a single run.",
+]
+"""The part of the legend that explains how scores are marked."""
+
+
+def headline(rankings: Rankings) -> Rankings:
+    """Leave out smoke runs and runs on dev items, unless there is nothing else."""
+    return [rows for rows in rankings if _is_headline(rows)] or rankings
+
+
+def _is_headline(rows: Sequence[Row]) -> bool:
+    return rows[0].can_rank and rows[0].manifest.split != "dev"
+
+
+def main_rankings(board: Board) -> dict[str, Rankings]:
+    """Return the rankings of each track's main table. For the embodied track, those are of its fullest setting."""
+    settings = [headline(group.scenes) for group in board.embodied]
+    fullest = max(settings, key=lambda scenes: (_is_headline(scenes[0]), sum(map(len, scenes))), default=[])
+    found = {"text": headline(board.tables), "embodied": fullest}
+    return {track: rankings for track, rankings in found.items() if rankings}
+
+
+def front(board: Board) -> Iterator[Block]:
+    """Yield the findings, and then the main table of each track with what is needed to read it."""
+    if not (tracks := main_rankings(board)):
+        return
+    yield from (Heading("Findings"), Bullets(findings([r for own in tracks.values() for r in own], board.controls)))
+    for track, rankings in tracks.items():
+        yield from (Heading(title_of(track, rankings)), main_table(track, rankings))
+    rows = [row for rankings in tracks.values() for ranking in rankings for row in ranking]
+    stat = "median" if rows[0].stat == "median" else "mean and standard deviation"
+    sentences = [
+        f"A score is the {stat} over seeds. Averages and costs per item are given for the rows that have every task.",
+        MARKS[0],
+        *MARKS[1:] * any(row.summary.same_for_all_seeds for row in rows),
+        *[ESTIMATE_LEGEND] * any(row.tokens_estimated for row in rows),
+    ]
+    yield Paragraph(" ".join(sentences))
+
+
+def title_of(track: str, rankings: Rankings) -> str:
+    """Name a track's main table by what all its rows have in common."""
+    if track != "text":
+        models = [f" on {backbone_name(row)}" for row in rankings[0] if row.manifest.uses_model] or [""]
+        return f"Embodied tasks{models[0]}: {', '.join(setting_parts(rankings[0][0]))}".removesuffix(": ")
+    backbones = {backbone_name(rows[0]) for rows in rankings}
+    return f"Text tasks on {backbones.pop()}" if len(backbones) == 1 else "Text tasks"
+
+
+def main_table(track: str, rankings: Rankings) -> Table:
+    """Build a track's table of systems by tasks, in which the rows of several backbones stand together."""
+    costs = columns_of([OVERVIEW], [row for rows in rankings for row in rows]) if track == "text" else []
+    # Latencies of different tasks, backbones and machines say too little beside each other.
+    return overview(rankings, [column for column in costs if column.heading != "Latency"])
