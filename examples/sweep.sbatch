@@ -1,14 +1,10 @@
 #!/bin/bash
-# A Slurm job for a sweep that takes longer than the time limit. Shortly before the limit, it stops cleanly and queues
-# itself again, and the next job resumes the sweep.
+# A Slurm array in which each job makes its share of a sweep. All use one --out, so there is nothing to merge. Shortly
+# before the time limit, a job stops cleanly and queues itself again, and then resumes.
 #
-#     bench data dynaswarm-llama3-8b                      # once, on a machine with a network connection
-#     sbatch examples/sweep.sbatch dynaswarm-llama3-8b    # the arguments are those of `bench run`
-#
-# As a job array, each job makes its own share of the runs. They can all use one --out, so there is nothing to merge.
-#
-#     sbatch --array=0-3 examples/sweep.sbatch dynaswarm-llama3-8b
-#     bench leaderboard                                   # when all have finished
+#     bench data dynaswarm-llama3-8b                                  # once, on a machine with a network connection
+#     sbatch --array=0-3 examples/sweep.sbatch dynaswarm-llama3-8b    # the arguments are those of `bench run`
+#     bench leaderboard                                               # when all jobs have finished
 #
 #SBATCH --job-name=swarmboard
 #SBATCH --gres=gpu:1
@@ -21,13 +17,8 @@
 
 export HF_HUB_OFFLINE=1 # report missing data or weights at once, without trying to download them
 
-# Count the array from 0. To repeat only some of its jobs, give the original number of jobs in SHARDS.
-shard=()
-if [ -n "$SLURM_ARRAY_TASK_ID" ]; then
-    shard=(--shard "$SLURM_ARRAY_TASK_ID/${SHARDS:-$SLURM_ARRAY_TASK_COUNT}")
-fi
-
-bench run "$@" "${shard[@]}" &
+# The array counts from 0. To repeat only some of its jobs, give the original number of jobs in SHARDS.
+bench run "$@" ${SLURM_ARRAY_TASK_ID:+--shard "$SLURM_ARRAY_TASK_ID/${SHARDS:-$SLURM_ARRAY_TASK_COUNT}"} &
 run=$!
 trap 'out_of_time=1; kill -TERM $run' USR1
 trap 'kill -TERM $run' TERM

@@ -19,7 +19,7 @@ ALPHA = 0.05
 POWER = 0.8
 """The probability with which a test must find a difference for that difference to count as detectable."""
 FEW_FLIPS = 50
-"""With at most this many items that differ, and all by the same amount, the test is exact."""
+"""The test is exact if at most this many items differ, and all by the same amount."""
 Component = tuple[float, float]
 """A component of variance, and its degrees of freedom."""
 

@@ -31,7 +31,7 @@ def folder(isolated, monkeypatch):
     shutil.copytree(next(FORMAT_1.glob("riddles/*/*")), RUN)
     monkeypatch.setitem(TASKS, "riddles", "tests.support.planted:Riddles")
     monkeypatch.setattr("socketserver.BaseServer.serve_forever", lambda self: None)
-    monkeypatch.setattr("swarmboard.report.plots.canvas.Plot.svg", lambda self: b"")
+    monkeypatch.setattr("swarmboard.report.plots.canvas.Plot.render", lambda self, kind: b"")
 
 
 def damage(name, place, value):
