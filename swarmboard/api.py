@@ -19,7 +19,7 @@ from swarmboard.harness.planning.estimates.totals import Estimate
 from swarmboard.harness.planning.jobs import Job, make_plan
 from swarmboard.harness.planning.preflight import review
 from swarmboard.harness.planning.selection import entries, judge_of, select_to_run
-from swarmboard.harness.planning.shards import Dealer
+from swarmboard.harness.planning.shards import Sharding
 from swarmboard.harness.storage.format import MANIFEST, RECORDS, Run, find_runs
 from swarmboard.harness.storage.money import priced
 from swarmboard.harness.util.files import write_atomically
@@ -152,8 +152,8 @@ def load(path: str | Path = "results", *, price: Any = None, texts: bool = False
 
         `reasoning_tokens` and `cached_tokens` are parts of the completion and prompt tokens. If `estimated_calls` is
         not 0, the tokens are estimates. `dropped_fields` names the request fields that the server refused, separated by
-        spaces. Where a note, metric or option has one of these later names, it keeps the column, and the record's own
-        value is in a column such as `record_reasoning_tokens`.
+        spaces. If one of your notes, metrics or options has the name of such a column, or of `dollars`, `current` or
+        the like, it keeps that column, and swarmboard's value is in one such as `record_reasoning_tokens`.
 
     Raises:
         BadInput: The folder holds no runs, or a run is damaged.
@@ -175,13 +175,13 @@ def load(path: str | Path = "results", *, price: Any = None, texts: bool = False
 
 def estimate(settings: Settings) -> Estimate:
     """Estimate the cost of every run that these settings name, for `--dry-run`. No request is sent."""
-    found, dealer = Estimate(), Dealer()
+    found, sharding = Estimate(), Sharding()
     for part in parts(settings):
         review(planned := list(entries(part, select_to_run(part))))
         for entry in planned:
             judge_of(entry.task, part)
             for backbone in entry.backbones(part):
-                if dealer.gives(entry, backbone, part):
+                if sharding.includes(entry, backbone, part):
                     found.add(entry, backbone, part, rehearse=True)
     return found
 
@@ -234,8 +234,10 @@ def run_all(settings: Settings, spent: Spent) -> Board:
 
 def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
     """Plan all the suites, print the estimated cost of what is left to do, and then run them in turn."""
-    dealer, left, unfinished = Dealer(), Estimate(), []
-    plans = [(part, [job for job in make_plan(part) if dealer.gives(job, job.backbone.name, part)]) for part in suites]
+    sharding, left, unfinished = Sharding(), Estimate(), []
+    plans = [
+        (part, [job for job in make_plan(part) if sharding.includes(job, job.backbone.name, part)]) for part in suites
+    ]
     if not any(jobs for _, jobs in plans):
         say("This shard has nothing to do, because there are more shards than runs that can be made apart.")
     for part, jobs in plans:

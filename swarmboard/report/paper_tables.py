@@ -1,14 +1,13 @@
 """Choose the tables that are written as files of their own, for a paper to `\\input`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from swarmboard.report.columns import CONTRASTS, CONTROLS
 from swarmboard.report.controls import with_controls
 from swarmboard.report.document import Table, file_names
 from swarmboard.report.front import main_rankings, main_table
 from swarmboard.report.leaderboard import Board
-from swarmboard.report.tables import make_table
+from swarmboard.report.tables import contrast_lines, make_table
 from swarmboard.report.wording import backbone_name, table_names
 
 FOLDER = "tables"
@@ -19,7 +18,7 @@ def paper_tables(board: Board) -> Iterator[tuple[str, Table]]:
     found = [(track, main_table(track, rankings)) for track, rankings in main_rankings(board).items()]
     for task, rows in zip(table_names(board.rankings), board.rankings, strict=True):
         place = f"{task} {backbone_name(rows[0])}"
-        if lines := [replace(row, compared=contrast) for row in rows for contrast in row.contrasts]:
+        if lines := contrast_lines(rows):
             found.append((f"comparisons {place}", make_table(CONTRASTS, lines)))
         if lines := with_controls(rows, board.controls):
             found.append((f"equal cost {place}", make_table(CONTROLS, lines)))

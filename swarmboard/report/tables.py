@@ -35,9 +35,14 @@ def explained_table(kind: str, rows: Sequence[Row]) -> list[Block]:
     return [make_table(kind, rows), Paragraph(" ".join(legend([kind], rows)))]
 
 
+def contrast_lines(ranking: Sequence[Row]) -> list[Row]:
+    """Return each row once for every planned comparison that it has, with `compared` set to that comparison."""
+    return [replace(row, compared=contrast) for row in ranking for contrast in row.contrasts]
+
+
 def planned_comparisons(ranking: Sequence[Row]) -> list[Block]:
     """Return the section that has a line for each of a ranking's contrasts. It is empty if there are none."""
-    lines = [replace(row, compared=contrast) for row in ranking for contrast in row.contrasts]
+    lines = contrast_lines(ranking)
     return [Heading("Planned comparisons", 3), *explained_table(CONTRASTS, lines)] if lines else []
 
 

@@ -119,10 +119,10 @@ def price_legend(rows: Sequence[Row]) -> list[str]:
     """Return a sentence on the prices of each model that these rows use."""
     prices = {name: row.manifest.prices.get(name.lower()) for row in rows for name in models_of(row.manifest)}
     kinds = ("input", "output", "cached input", "reasoning")
-    listed = {name: zip(price, kinds, strict=False) for name, price in sorted(prices.items()) if price}
+    by_model = {name: zip(price, kinds, strict=False) for name, price in sorted(prices.items()) if price}
     return [
         f"A million tokens of {name} cost {', '.join(f'${each:g} for {kind}' for each, kind in own)}."
-        for name, own in listed.items()
+        for name, own in by_model.items()
     ]
 
 

@@ -8,8 +8,8 @@ from swarmboard.harness.planning.selection import Entry
 from swarmboard.harness.util.hashing import digest
 
 
-class Dealer:
-    """Deals out runs in turn, in the order of their plan. That order is the same on every machine.
+class Sharding:
+    """Assigns runs to shards in turn, in the order of their plan. That order is the same on every machine.
 
     A run is never divided, because its seeds share their greedy requests and its items share a training. Runs that
     share a training or an equal-cost control stay together for the same reason.
@@ -18,7 +18,7 @@ class Dealer:
     def __init__(self) -> None:
         self._turns: dict[str, int] = {}
 
-    def gives(self, entry: Entry, backbone: object, settings: Settings) -> bool:
+    def includes(self, entry: Entry, backbone: object, settings: Settings) -> bool:
         """Return whether a run belongs to the shard that the settings name. Ask this of every run, in order."""
         if not settings.shard:
             return True

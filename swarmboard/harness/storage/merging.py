@@ -19,6 +19,7 @@ from swarmboard.harness.storage.format import (
     Manifest,
     Record,
     Run,
+    Scope,
     TrainingRecord,
     entries_of,
     find_runs,
@@ -30,7 +31,13 @@ from swarmboard.harness.storage.traces import read_tape, read_traces
 from swarmboard.harness.util.files import write_atomically, writing
 from swarmboard.harness.util.hashing import digest
 
-BY_CHANCE = {"seconds": True, "compute_seconds": True, "cached_tokens": True, "grading": {"cached_tokens"}}
+NOT_COMPARED: dict[str, Any] = {
+    "seconds": True,
+    "compute_seconds": True,
+    "cached_tokens": True,
+    "grading": {"cached_tokens"},
+    "roles": {"__all__": {"cached_tokens"}},
+}
 """The parts of a record that depend on the machine or on what a server had seen before, and so are no conflict."""
 
 
@@ -76,7 +83,7 @@ def _refuse_conflicts(copies: Sequence[Run]) -> None:
     for run in copies:
         for _ in read_traces(run, prompts=True):  # any damage shows now, before anything is written
             pass
-        for what, content in _claims(run):
+        for what, content in _content_hashes(run):
             first, owner = seen.setdefault(what, (content, run))
             if first != content and owner is not run:
                 raise BadInput(
@@ -85,11 +92,10 @@ def _refuse_conflicts(copies: Sequence[Run]) -> None:
                 )
 
 
-def _claims(run: Run) -> Iterator[tuple[str, str]]:
+def _content_hashes(run: Run) -> Iterator[tuple[str, str]]:
     """Yield a description of each thing that a run has saved, with a hash of its content."""
-    by_chance: Any = BY_CHANCE | {"roles": {"__all__": {"cached_tokens"}}}
     for record in entries_of(Record, run.folder / RECORDS):
-        yield f"the result of item {record.item!r}, seed {record.seed}", digest(record.model_dump(exclude=by_chance))
+        yield f"the result of item {record.item!r}, seed {record.seed}", digest(record.model_dump(exclude=NOT_COMPARED))
     for entry in read_tape(run.folder / TAPE):
         yield f"the model's reply to request {entry['key'][:12]}", digest(entry["text"])
     for training in _trainings(run):
@@ -104,7 +110,7 @@ def _trainings(run: Run) -> list[TrainingRecord]:
     return run.within(max(_scopes([run]), key=lambda scope: scope.seeds)).trainings()
 
 
-def _scopes(copies: Sequence[Run]) -> list[Any]:
+def _scopes(copies: Sequence[Run]) -> list[Scope]:
     return [scope for run in copies for scope in (*run.manifest.earlier_scopes, run.manifest.scope)]
 
 

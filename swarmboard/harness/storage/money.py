@@ -73,11 +73,12 @@ def training_dollars(run: Run) -> float | None:
     if not manifest.uses_model or unpriced(manifest):
         return None
     one_price = len({tuple(manifest.prices[name.lower()]) for name in models_of(manifest)}) == 1
-    if not all(one_price or each.roles is not None for each in run.trainings()):
+    trainings = run.trainings()
+    if not all(one_price or each.roles is not None for each in trainings):
         return None
     bills = (
         dollars(manifest, dict(each.cost), {role: dict(cost) for role, cost in (each.roles or {}).items()})
-        for each in run.trainings()
+        for each in trainings
     )
     return sum(filter(None, bills)) / manifest.scope.seeds
 

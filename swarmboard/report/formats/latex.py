@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Table, printable
+from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Table, TableLine, printable
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[a4paper,landscape,margin=18mm]{geometry}
@@ -43,8 +43,8 @@ def _latex_block(block: Block) -> str:
             )
         case Table(lines):
             starts = range(0, len(lines), MOST_LINES)
-            whole = [dict(zip(block.headers, line, strict=True)) for line in block.cells]
-            return "\n\n".join(tabular(Table([dict(line) for line in whole[at : at + MOST_LINES]])) for at in starts)
+            whole: list[TableLine] = [dict(zip(block.headers, line, strict=True)) for line in block.cells]
+            return "\n\n".join(tabular(Table(whole[at : at + MOST_LINES])) for at in starts)
     return ""
 
 

@@ -12,6 +12,7 @@ from swarmboard.report.leaderboard import Board, ranking_key
 from swarmboard.report.plots.canvas import Plot
 from swarmboard.report.plots.labels import label_points
 from swarmboard.report.rows import Row, group_by, model_key
+from swarmboard.report.text_sections import by_backbone
 from swarmboard.report.wording import backbone_name, table_names
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def cost_plots(board: Board) -> Iterator[Plot]:
     main = list(_plot(f"Score against {cost.name}", list(by_task.values()), board.controls, cost))
     others = [
         plot
-        for tables in group_by(board.tables, lambda table: model_key(table[0])).values()
+        for tables in by_backbone(board.tables)
         for plot in _plot(f"Score against tokens on {backbone_name(tables[0][0])}", tables, board.controls, TOKENS)
     ]
     main = [plot for plot in others if main and plot.data == main[0].data] or main
