@@ -5,7 +5,7 @@ Write `import swarmboard as sb`. The public API is then:
 - to run systems and read their results: `run` and `load`;
 - to write a system: `system`, `Problem`, `Model`, `Reply`, `vote`, `Chosen`, `paragraphs` and `Effort`;
 - to write one that searches: `State`, `Check`, and the module `swarmboard.thoughts`;
-- to write one that learns: `Training` and `Trained`, or `gptswarm` and `dynaswarm` over your own nodes;
+- to write one that learns: `Training`, `Trained` and `Counted`, or `gptswarm` and `dynaswarm` over your own nodes;
 - to write an embodied one: `Mission`, `Episode`, `View`, `Plan`, `Subtask`, `Step`, `follow`, `carry_out`,
   `parallel_env`, and the module `swarmboard.marl`;
 - to write a task: `task`, `Task`, `Question` and `Fold`;
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from swarmboard.harness.errors import BadInput, Incomplete, Overflow, Refused, SystemCrash
     from swarmboard.harness.models.handle import Model, Reply
     from swarmboard.harness.models.scripted import ScriptedModel
+    from swarmboard.harness.models.workbench import Counted
     from swarmboard.harness.planning.decorator import system
     from swarmboard.harness.search import Check, State, paragraphs
     from swarmboard.systems.own_swarms import dynaswarm, gptswarm
@@ -47,6 +48,7 @@ _HOMES = {
     "harness.errors": ("BadInput", "Incomplete", "Overflow", "Refused", "SystemCrash"),
     "harness.models.handle": ("Model", "Reply"),
     "harness.models.scripted": ("ScriptedModel",),
+    "harness.models.workbench": ("Counted",),
     "harness.planning.decorator": ("system",),
     "harness.search": ("Check", "State", "paragraphs"),
     "systems.own_swarms": ("dynaswarm", "gptswarm"),
@@ -58,10 +60,10 @@ _HOMES = {
 }
 """For each module of the package, the public names that it defines."""
 __all__ = [
-    "BadInput", "Check", "Chosen", "Effort", "Episode", "Fold", "Incomplete", "Mission", "Model", "Overflow", "Plan",
-    "Problem", "Question", "Refused", "Reply", "ScriptedModel", "State", "Step", "Subtask", "System", "SystemCrash",
-    "Task", "Trained", "Training", "View", "carry_out", "dynaswarm", "follow", "gptswarm", "load", "paragraphs",
-    "parallel_env", "run", "system", "task", "vote",
+    "BadInput", "Check", "Chosen", "Counted", "Effort", "Episode", "Fold", "Incomplete", "Mission", "Model",
+    "Overflow", "Plan", "Problem", "Question", "Refused", "Reply", "ScriptedModel", "State", "Step", "Subtask",
+    "System", "SystemCrash", "Task", "Trained", "Training", "View", "carry_out", "dynaswarm", "follow", "gptswarm",
+    "load", "paragraphs", "parallel_env", "run", "system", "task", "vote",
 ]  # fmt: skip
 
 

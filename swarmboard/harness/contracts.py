@@ -15,7 +15,7 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 from swarmboard.built_in import DEFAULT_TRACK
 from swarmboard.harness.errors import BadInput, hint, quoted
 from swarmboard.harness.models.handle import Model
-from swarmboard.harness.models.workbench import Workshop
+from swarmboard.harness.models.workbench import Counted, Workshop
 from swarmboard.harness.options import bound
 from swarmboard.harness.search import Searchable
 
@@ -291,14 +291,17 @@ class Training(Workshop, Protocol):
             problem: Any problem that is not a test item.
         """
 
-    async def offload(self, job: Callable[[Workshop], Result], *, beside_engine: bool = False) -> Result:
+    async def offload(
+        self, job: Callable[[Workshop], Result | Counted[Result]], *, beside_engine: bool = False
+    ) -> Result:
         """Run heavy work, such as gradient descent, off the event loop, and return its result.
 
         The work runs on the command's one thread for torch, or under `--ray` on a core of the cluster.
 
         Args:
             job: A function that must be picklable. Its argument has `seed`, `report` and `step_done`, and the folder
-                `weights`, in which it must keep all its files.
+                `weights`, in which it must keep all its files. If it runs a language model, it should return an
+                `sb.Counted`, so that its tokens are reported.
             beside_engine: Whether, under `--ray`, the job needs the device of a node that serves the model.
         """
 

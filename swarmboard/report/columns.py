@@ -299,7 +299,7 @@ COLUMNS = [
         lambda row: row.summary.calls,
         "{:.1f}",
         tables=[COSTS],
-        legend="Calls is the mean number of model calls per item.",
+        legend="Calls is the mean number of model calls per item. A greedy request that an item repeats counts once.",
     ),
     Column(
         "Tokens",
@@ -358,6 +358,15 @@ COLUMNS = [
         hidden_if_zero=True,
     ),
     Column(
+        "Local",
+        lambda row: row.summary.local_tokens,
+        "{:,.0f}",
+        tables=[COSTS, EPISODE_COSTS, COMPARED],
+        legend="Local is the mean number of tokens per item that the system's own local model read, such as "
+        "DynaSwarm's selector. That is another model, so they are no part of Tokens, Token cost or Dollars.",
+        hidden_if_zero=True,
+    ),
+    Column(
         "Token cost",
         lambda row: row.token_cost,
         "{:.2f}",
@@ -399,6 +408,14 @@ COLUMNS = [
         csv="training_tokens",
         legend="Training is the mean number of tokens that training one seed used.",
         estimated=lambda row: row.training_estimated,
+    ),
+    Column(
+        "Training local",
+        lambda row: row.summary.training.local_tokens,
+        "{:,}",
+        tables=[COSTS, EPISODE_COSTS],
+        legend="Training local is the mean number of tokens that the local model read while one seed was trained.",
+        hidden_if_zero=True,
     ),
     Column(
         "Training $",
@@ -651,4 +668,6 @@ COLUMNS = [
         csv=("reference", "difference", "difference_low", "difference_high", "p_against_reference"),
         when=lambda row: bool(row.contrasts),
     ),
+    _csv_only("local_tokens", lambda row: row.summary.local_tokens),
+    _csv_only("training_local_tokens", lambda row: row.summary.training.local_tokens),
 ]

@@ -94,10 +94,13 @@ def _fields(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
     added: dict[str, Any] = {}
     # A list in a cell would break `groupby` and `drop_duplicates`.
     own = record.model_dump(exclude=NESTED) | {"dropped_fields": " ".join(record.dropped_fields)}
-    for prefix, values in [("", own), *((f"{role}_", dict(cost)) for role, cost in record.roles.items())]:
+    own["local_tokens"] = record.local_tokens
+    for prefix, values in [("", own), *((f"{role}_", cost.model_dump()) for role, cost in record.roles.items())]:
         for name, value in values.items():
             (reserved if name in RESERVED else added)[prefix + name] = value
-    added |= {f"grading_{name}": value for name, value in record.grading or ()}
+    added |= {
+        f"grading_{name}": value for name, value in (record.grading.model_dump() if record.grading else {}).items()
+    }
     graphs = {f"score_{number}": score for number, score in enumerate(record.choice.scores if record.choice else ())}
     return reserved | graphs, added
 

@@ -188,7 +188,7 @@ def ranked(rows: Iterable[Row], stat: Stat) -> list[Row]:
     The best row comes first and ceilings come last, unless a suite gives another order.
     """
     rows = (replace(row, stat=stat) for row in rows)
-    by_score = sorted(rows, key=lambda row: (-row.mean, -row.score, row.summary.tokens, row.run.folder.name))
+    by_score = sorted(rows, key=lambda row: (-row.mean, -row.score, row.summary.tokens, row.label, row.run.folder.name))
     rivals = [row for row in by_score if not row.manifest.ceiling]
     if any(row.summary.mean for row in rivals):
         chances = [None, *against_first([row.scores for row in rivals])]

@@ -8,6 +8,7 @@ from typing import Any
 
 from swarmboard.harness.storage.format import differing
 from swarmboard.harness.storage.money import dollars_by_role, models_of, unpriced
+from swarmboard.harness.storage.traces import charged_for_repeats
 from swarmboard.harness.util.hashing import digest
 from swarmboard.report.document import Block, Paragraph
 from swarmboard.report.rows import FEWEST_TO_RANK, Row
@@ -127,7 +128,7 @@ def price_legend(rows: Sequence[Row]) -> list[str]:
 
 
 def caveats(row: Row) -> list[str]:
-    """Return remarks on how a server fell short for a row: the fields that it refused, and tokens it did not count."""
+    """Return remarks on the fields that a server refused for a row, and on tokens that were not counted as usual."""
     summary = row.summary
     found = [
         f"{_without(field)} for {count} of {summary.records} answers" for field, count in summary.dropped_fields.items()
@@ -135,6 +136,8 @@ def caveats(row: Row) -> list[str]:
     uncounted = [f"{summary.estimated_calls:,} call(s)"] * row.tokens_estimated + ["training"] * row.training_estimated
     if uncounted:
         found.append(f"the tokens of {' and of '.join(uncounted)} are estimated")
+    if summary.calls > 1 and charged_for_repeats(row.run):
+        found.append("an earlier version charged it again for each repeated request, so its costs are too high")
     return found
 
 

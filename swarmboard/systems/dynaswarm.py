@@ -113,7 +113,7 @@ async def solve(
     return await solvers[chosen](problem, model)
 
 
-DYNASWARM = sb.system(solve, name="dynaswarm", version=2, fit=fit, kind="swarm", effort=effort, repeats=True)
+DYNASWARM = sb.system(solve, name="dynaswarm", version=3, fit=fit, kind="swarm", effort=effort, repeats=True)
 
 # These variants are the ablations of the paper's Table 4.
 REINFORCE = DYNASWARM.variant("dynaswarm-1", baseline="none")

@@ -156,4 +156,4 @@ def _effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> s
     return replace(swarm, tuning_passes=losses * swarm.tuning_passes, measurable=False)
 
 
-FRUGAL = sb.system(solve, name="dynaswarm-frugal", version=2, fit=fit, kind="swarm", effort=_effort, repeats=True)
+FRUGAL = sb.system(solve, name="dynaswarm-frugal", version=3, fit=fit, kind="swarm", effort=_effort, repeats=True)

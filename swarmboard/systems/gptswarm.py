@@ -28,4 +28,4 @@ async def solve(
     return await Swarm(shape, agents).run(trained.artifact.candidates[0].graph, problem, model)
 
 
-GPTSWARM = sb.system(solve, name="gptswarm", version=2, fit=fit, kind="swarm", effort=effort, repeats=True)
+GPTSWARM = sb.system(solve, name="gptswarm", version=3, fit=fit, kind="swarm", effort=effort, repeats=True)

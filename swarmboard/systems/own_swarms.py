@@ -87,7 +87,7 @@ def _with_agents(system: sb.System, name: str, chains: Sequence[Chain]) -> sb.Sy
         solve=partial(system.solve, agents=agents),
         fit=partial(system.fit, agents=agents),
         effort=partial(effort, agents=agents),
-        # Version 2 changed only how the built-in agents read verdicts.
+        # Later versions changed how the built-in agents read verdicts, and what their repeated requests cost.
         version=system.version if any(isinstance(chain, str) for chain in chains) else 1,
         sources=(*functions, digest(swarm.fixed, swarm.candidates)),
     )

@@ -74,7 +74,7 @@ class Evaluator:
                 raise
             self._warn_once("crash", f"Warning: {crash}\nItems on which it crashes get the status 'error' and score 0.")
             meter.notes["error"], crashed = type(crash.__cause__).__name__, True
-        if not system.repeats and meter.repeats_greedy():
+        if not system.repeats and any(call.is_repeat for call in meter.calls):
             self._warn_once("repeat", REPEATED_REQUEST.format(system=system.name, item=problem.id))
         if reason := next((call.completion.text for call in meter.calls if call.completion.finish == "refused"), ""):
             self._warn_once(item, f"Warning: the server refuses a prompt of {system.name} for {item}: {reason}")
@@ -110,7 +110,7 @@ class Evaluator:
             status=attempt.status,
             answer=grade.answer,
             score=grade.score,
-            **cost_of(meter.calls).model_dump(),
+            **meter.cost().model_dump(),
             dropped_fields=sorted({name for call in meter.calls for name in call.completion.dropped_fields}),
             depth=meter.clock.depth,
             seconds=round(meter.clock.seconds, 4),

@@ -37,6 +37,7 @@ class Transcript:
         self._print(
             f"--- Call {len(self.calls)}: {'/'.join(call.path) or 'model'}, temperature {request.temperature:g}, "
             f"{_tokens(done, done.estimated)}, {done.seconds:.2f} s, ended by {done.finish}",
+            "It repeats an earlier request, and is not charged again." * call.is_repeat,
             _dropped(done.dropped_fields),
             *(_quoted(message["role"], message["content"]) for message in request.messages),
             _quoted("reasoning", done.reasoning) if done.reasoning else "",
@@ -56,6 +57,7 @@ class Transcript:
             record.reason or "",
             ", ".join(f"{name} {value}" for name, value in (extras | record.notes).items() if value is not None),
             f"{record.calls} call(s), depth {record.depth}, {_tokens(record, record.estimated_calls > 0)}",
+            f"local model: {record.local_tokens} tokens" * bool(record.local_tokens),
             f"grading: {record.grading.calls} call(s), {_tokens(record.grading, False)}" if record.grading else "",
         )
 

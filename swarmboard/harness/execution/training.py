@@ -20,7 +20,7 @@ from swarmboard.harness.execution.progress import RunProgress, Stage
 from swarmboard.harness.execution.recorder import RunFolder
 from swarmboard.harness.models.limits import RequestLimiter
 from swarmboard.harness.models.meter import Meter, cost_of
-from swarmboard.harness.models.workbench import Workbench, Workshop
+from swarmboard.harness.models.workbench import Counted, Workbench, Workshop, counted
 from swarmboard.harness.storage.format import Cost, TrainingRecord
 from swarmboard.harness.util.event_loop import together
 from swarmboard.harness.util.hashing import checksum
@@ -87,10 +87,14 @@ class MeteredTraining:
         finally:
             self._charge(meter)
 
-    async def offload(self, job: Callable[[Workshop], T], *, beside_engine: bool = False) -> T:
+    async def offload(self, job: Callable[[Workshop], T | Counted[T]], *, beside_engine: bool = False) -> T:
         if cluster := CLUSTER.get():
-            return await cluster.train(job, self, beside_engine=beside_engine)
-        return await self.workbench.run(partial(job, self))
+            done = await cluster.train(job, self, beside_engine=beside_engine)
+        else:
+            done = await self.workbench.run(partial(job, self))
+        result: Counted[T] = counted(done)
+        self.cost += Cost(local_tokens=result.tokens)
+        return result.value
 
     async def _trial(self, solver: Solver, problem: Problem) -> Trial:
         attempt = await self._attempt(solver, problem, self.seed)
@@ -101,7 +105,7 @@ class MeteredTraining:
         return Trial(attempt.grade.score, meter.tokens, str(attempt.reply))
 
     def _charge(self, meter: Meter) -> None:
-        self.cost += cost_of(meter.calls)
+        self.cost += meter.cost()
         for role in self._evaluator.job.roles:
             self.roles[role] = self.roles.get(role, Cost()) + cost_of([c for c in meter.calls if c.role == role])
 

@@ -18,7 +18,7 @@ from swarmboard.harness.errors import Overflow, Refused, recording_failures
 from swarmboard.harness.models.decoding import Decoding
 from swarmboard.harness.models.meter import BRANCH_CLOCK, Branch, Call, Clock, Meter
 from swarmboard.harness.models.requests import Completion, Message, Request
-from swarmboard.harness.models.workbench import Portable, Workbench
+from swarmboard.harness.models.workbench import Counted, Portable, Workbench, counted
 from swarmboard.harness.util.event_loop import spawn
 from swarmboard.harness.util.hashing import derive_seed, digest
 
@@ -96,7 +96,8 @@ class Model:
     ) -> Reply:
         """Send one request to the model and return its reply.
 
-        Identical requests at temperature 0 get the same reply. At a higher temperature, each call is a new sample.
+        Identical requests at temperature 0 get the same reply, and an item is charged for it once. At a higher
+        temperature, each call is a new sample.
 
         Args:
             prompt: The text of a user message, or a list of chat messages, each with a "role" and a "content".
@@ -147,10 +148,7 @@ class Model:
         """Get a request's completion, and charge it to the item and to the clock of the branch that asked."""
         with self._waiting():
             completion = self._transport.decoding.clean(request, await self._transport.complete(request), stops)
-        call = Call(path, clock.seconds, request, completion, self._role)
-        clock.seconds += completion.seconds
-        clock.depth += 1
-        self._meter.add(call)
+        self._meter.add(Call(path, clock.seconds, request, completion, self._role), clock)
         return completion
 
     @contextmanager
@@ -310,7 +308,8 @@ class Model:
                 is recorded.
             prepare: A function that takes the `Workbench`, loads what is needed, and returns a function without
                 arguments that does the work. Only the second function is timed. If `prepare` is a `Portable` and there
-                is a key, it may run on a cluster.
+                is a key, it may run on a cluster. If the work runs a language model, return an `sb.Counted`, so that
+                its tokens are reported.
 
         Returns:
             The result of the work. With a key it passes through JSON; without one it may be of any type.
@@ -325,16 +324,17 @@ class Model:
         with self._waiting():
             if key is None:
                 asked = time.monotonic()
-                value, seconds = await self._transport.run(partial(_timed, prepare))
+                result, seconds = await self._transport.run(partial(_timed, prepare))
                 self._meter.queued_seconds += time.monotonic() - asked
             else:
                 job: Callable[[Workbench], Completion] = partial(_for_tape, prepare)
                 if isinstance(prepare, Portable):
                     job = Portable(partial(_for_tape, prepare.work), prepare.folder)
                 completion = await self._transport.compute(digest("compute", key), job)
-                value, seconds = json.loads(completion.text), completion.seconds
+                result, seconds = Counted(json.loads(completion.text), completion.local_tokens), completion.seconds
         self._meter.now().computed(seconds)
-        return value
+        self._meter.local_tokens += result.tokens
+        return result.value
 
     def _seeded(self, request: Request, path: tuple[str, ...]) -> Request:
         """Give a sampled request its seed, which depends on its path and on how often that path has made it."""
@@ -346,17 +346,17 @@ class Model:
         return replace(request, seed=derive_seed(meter.seed, meter.task, meter.item, draw, meter.draws[draw]))
 
 
-def _timed(prepare: Callable[..., Callable[[], Any]], *arguments: object) -> tuple[Any, float]:
+def _timed(prepare: Callable[..., Callable[[], Any]], *arguments: object) -> tuple[Counted[Any], float]:
     """Call `prepare`, then the function that it returns. Return that function's result and its time in seconds."""
     work = prepare(*arguments)
     began = time.perf_counter()
-    return work(), round(time.perf_counter() - began, 4)
+    return counted(work()), round(time.perf_counter() - began, 4)
 
 
 def _for_tape(prepare: Callable[..., Callable[[], Any]], *arguments: object) -> Completion:
     """Run `_timed`, and wrap its result as a completion so that it can be recorded on the tape."""
-    value, seconds = _timed(prepare, *arguments)
-    return Completion(json.dumps(value), seconds=seconds)
+    result, seconds = _timed(prepare, *arguments)
+    return Completion(json.dumps(result.value), seconds=seconds, local_tokens=result.tokens)
 
 
 def _as_messages(prompt: Prompt) -> list[dict[str, str]]:

@@ -1,13 +1,14 @@
 """Measuring the cost of one item: its model calls, their tokens, and the latency of their critical path.
 
-This is the attributed cost: a reused reply counts with the tokens and time that it took when it was generated.
+This is the attributed cost: a reused reply counts with the tokens and time that it took when it was generated. Within
+one item a greedy request is charged once, because any implementation could keep its reply, and only some do.
 """
 
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from swarmboard.harness.models.requests import Completion, Request
@@ -32,6 +33,8 @@ class Clock:
     """The number of calls in the longest chain that leads to this point."""
     compute_seconds: float = 0.0
     """The part of `seconds` that was spent in `Model.compute` rather than in model calls."""
+    received: int = 0
+    """A bit for each of the item's greedy requests whose reply has reached this point, by `Meter.greedy`'s numbers."""
 
     def computed(self, seconds: float) -> None:
         """Advance the clock by time spent in `Model.compute`."""
@@ -43,6 +46,7 @@ class Clock:
         if other.seconds > self.seconds:
             self.seconds, self.compute_seconds = other.seconds, other.compute_seconds
         self.depth = max(self.depth, other.depth)
+        self.received |= other.received
 
 
 BRANCH_CLOCK: ContextVar[Clock] = ContextVar("branch_clock")
@@ -78,6 +82,8 @@ class Call:
     """What the model replied."""
     role: str = ""
     """The role whose model was called, or the empty string for the backbone."""
+    is_repeat: bool = False
+    """Whether the item has been charged for the same greedy request already."""
 
     def as_dict(self) -> dict[str, Any]:
         """Return the call as it is stored in a trace."""
@@ -86,10 +92,10 @@ class Call:
 
 
 def cost_of(calls: Sequence[Call]) -> Cost:
-    """Add up the cost of some calls."""
-    completions = [call.completion for call in calls]
+    """Add up the cost of some calls, leaving out the repeats."""
+    completions = [call.completion for call in calls if not call.is_repeat]
     return Cost(
-        calls=len(calls),
+        calls=len(completions),
         prompt_tokens=sum(each.prompt_tokens for each in completions),
         completion_tokens=sum(each.completion_tokens for each in completions),
         reasoning_tokens=sum(each.reasoning_tokens for each in completions),
@@ -118,6 +124,8 @@ class Meter:
     """The branches started so far."""
     draws: Counter[str] = field(default_factory=Counter)
     """How often each path has made each sampled request, so that a repeat gets a new seed."""
+    greedy: dict[tuple[str, str], int] = field(default_factory=dict)
+    """A number for each distinct greedy request so far, by its role and its content."""
     solvers: Sequence[Callable[..., Awaitable[str]]] = ()
     """The solvers given to `Model.compare`."""
     picked: int = 0
@@ -127,7 +135,9 @@ class Meter:
     watch: Callable[[Call], None] | None = None
     """A function to call with each finished call."""
     tokens: int = 0
-    """The input and output tokens of all its calls."""
+    """The input and output tokens that it has been charged."""
+    local_tokens: int = 0
+    """The tokens that the system's own local models have read in `Model.compute`."""
     started: int = 0
     """The number of model calls that the system has asked for."""
     under_way: int = 0
@@ -154,10 +164,23 @@ class Meter:
             await asyncio.sleep(0)
             raise asyncio.CancelledError
 
-    def add(self, call: Call) -> None:
-        """Record a finished call."""
+    def add(self, call: Call, clock: Clock) -> None:
+        """Charge a finished call to the item, and to the clock of the branch that made it.
+
+        A repeat takes no time in a branch that has its reply already. Any other branch has to wait for that reply.
+        """
+        bit = 0
+        if call.request.seed is None:
+            if (request := (call.role, repr(call.request))) in self.greedy:
+                call = replace(call, is_repeat=True)
+            bit = 1 << self.greedy.setdefault(request, len(self.greedy))
+        if not clock.received & bit:
+            clock.seconds += call.completion.seconds
+            clock.depth += 1
+            clock.received |= bit
         self.calls.append(call)
-        self.tokens += call.completion.prompt_tokens + call.completion.completion_tokens
+        if not call.is_repeat:
+            self.tokens += call.completion.prompt_tokens + call.completion.completion_tokens
         if self.watch:
             self.watch(call)
         if self.check_limits:
@@ -187,15 +210,14 @@ class Meter:
     def _tasks(self) -> list[asyncio.Task[Any]]:
         return [*(branch.task for branch in self.branches), *self.abandoned]
 
-    def repeats_greedy(self) -> bool:
-        """Return whether the same greedy request was made to the same model more than once."""
-        greedy = [(call.role, call.request) for call in self.calls if call.request.seed is None]
-        return len(greedy) > 1 and len(set(map(str, greedy))) < len(greedy)
+    def cost(self) -> Cost:
+        """Return what the item has been charged so far."""
+        return cost_of(self.calls).model_copy(update={"local_tokens": self.local_tokens})
 
     def cut_off(self) -> set[str]:
         """Return the texts of the replies that reached the output limit."""
         return {call.completion.text for call in self.calls if call.completion.finish == "length"}
 
     def ended_in(self, finish: str) -> int:
-        """Count the calls with this finish reason."""
-        return sum(call.completion.finish == finish for call in self.calls)
+        """Count the calls with this finish reason, leaving out the repeats."""
+        return sum(call.completion.finish == finish for call in self.calls if not call.is_repeat)

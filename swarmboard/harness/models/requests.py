@@ -87,6 +87,8 @@ class Completion:
     """The fields of the request that the server refused, and whose absence can change the reply."""
     model: str = ""
     """The name that the server gave for the model that replied, if it gave one."""
+    local_tokens: int = 0
+    """For a value from `Model.compute`, the tokens that a local model read to compute it."""
 
     @property
     def answered(self) -> bool:

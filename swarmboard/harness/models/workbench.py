@@ -177,6 +177,31 @@ class Workshop(Protocol):
 
 
 @dataclass(frozen=True)
+class Counted(Generic[T]):
+    """The result of work that ran a local language model, such as a selector, with the tokens that the model read.
+
+    Return it from the work of `Model.compute` or from a job of `training.offload`. The caller then gets `value`, and
+    the run reports `tokens` as local tokens, beside those of its model calls.
+
+    Example:
+        >>> def prepare(workbench):
+        ...     return lambda: sb.Counted([0.2, 0.8], tokens=310)
+        >>> asyncio.run(sb.ScriptedModel("").compute("scores", prepare))
+        [0.2, 0.8]
+    """
+
+    value: T
+    """The result of the work."""
+    tokens: int
+    """The number of tokens that the local model read."""
+
+
+def counted(result: T | Counted[T]) -> Counted[T]:
+    """Return the result of some work as a `Counted`, with no tokens unless it is one already."""
+    return result if isinstance(result, Counted) else Counted(result, 0)
+
+
+@dataclass(frozen=True)
 class Portable(Generic[T]):
     """A workbench job that can run on another machine, because all it needs from this one is to read one folder."""
 

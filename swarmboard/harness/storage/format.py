@@ -71,6 +71,10 @@ def _is_none(value: object) -> bool:
     return value is None
 
 
+def _is_zero(value: object) -> bool:
+    return value == 0
+
+
 def _known_track(name: str) -> str:
     if name not in TRACKS:
         raise ValueError(str(unknown("track", name, TRACKS)).removesuffix("."))
@@ -288,7 +292,7 @@ class Manifest(_Versioned):
 
 
 class Cost(BaseModel):
-    """The attributed cost of some model calls: what they would have cost with no reply reused."""
+    """The attributed cost of some model calls: what they would have cost with no reply from another item or run."""
 
     calls: Count = 0
     """The number of model calls."""
@@ -302,6 +306,8 @@ class Cost(BaseModel):
     """The part of `prompt_tokens` that the provider read from its own prompt cache."""
     estimated_calls: Count = 0
     """The number of calls whose tokens are estimates, because the server reported none."""
+    local_tokens: Count = Field(default=0, exclude_if=_is_zero)
+    """The tokens that the system's own local models read, such as a selector. They are no part of those above."""
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(**{name: value + getattr(other, name) for name, value in self})
@@ -330,7 +336,7 @@ class Record(BaseModel):
     score: Score
     """The answer's score, from 0 to 1."""
     calls: Count
-    """The number of model calls."""
+    """The number of model calls. A greedy request that the item repeats counts once, here and in the tokens."""
     depth: Count
     """The number of calls in the longest chain of calls that waited for one another."""
     prompt_tokens: Count
@@ -343,6 +349,8 @@ class Record(BaseModel):
     """The part of `prompt_tokens` that the provider read from its own prompt cache."""
     estimated_calls: Count = 0
     """The number of calls whose tokens are estimates, because the server reported none."""
+    local_tokens: Count = Field(default=0, exclude_if=_is_zero)
+    """The tokens that the system's own local models read, such as a selector. They are no part of those above."""
     dropped_fields: list[str] = []
     """The fields that some request went without, because the server refused them, such as "temperature".
 

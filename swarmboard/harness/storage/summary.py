@@ -14,7 +14,10 @@ from swarmboard.built_in import TRACKS
 from swarmboard.harness.storage.format import Choice, Cost, Record, Run
 from swarmboard.harness.storage.statistics import interval
 
-COSTS = ("calls", "depth", "prompt_tokens", "completion_tokens", "reasoning_tokens", "cached_tokens", "seconds")
+COSTS = (
+    *("calls", "depth", "seconds"),
+    *("prompt_tokens", "completion_tokens", "reasoning_tokens", "cached_tokens", "local_tokens"),
+)
 """The fields of a record whose means are in the summary."""
 USUAL_STATUSES = ("ok", "unparsed", "truncated", "overflow", "error")
 """The statuses that a summary lists even if no record has them."""
@@ -111,6 +114,8 @@ class Summary(BaseModel):
     """The part of `prompt_tokens` that the provider read from its own prompt cache."""
     tokens: float
     """The mean number of input and output tokens per item."""
+    local_tokens: float = Field(default=0, exclude_if=lambda tokens: not tokens)
+    """The mean number of tokens per item that the system's own local models read. They are no part of `tokens`."""
     seconds: float
     """The mean latency of an item."""
     roles: dict[str, dict[str, float]]

@@ -5,6 +5,7 @@ Full traces, with prompts, are in `local/`. Without that folder they are rebuilt
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from swarmboard.harness.storage.format import CALLS, LOCAL, TAPE, TRACES, Count,
 
 KEY_LENGTH = 12
 """The number of leading digits of a tape's key that `calls.jsonl.gz` stores."""
+ITEMS_SEARCHED = 1000
+"""The number of a run's first items in which `charged_for_repeats` looks for a repeat."""
 
 
 class _Reply(BaseModel):
@@ -50,6 +53,8 @@ class _Taped(_Reply):
 
     key: str
     """The hash of the model and the request, or of the key given to `Model.compute`."""
+    local_tokens: Count = 0
+    """For a computed value, the tokens that a local model read."""
 
 
 class _Call(_Reply):
@@ -111,6 +116,23 @@ def read_traces(run: Run, *, prompts: bool) -> Iterator[dict[str, Any]]:
             if (place := (trace["item"], trace["seed"])) not in seen and place[0] in items and place[1] < scope.seeds:
                 seen.add(place)
                 yield trace
+
+
+def keys_of_items(run: Run) -> set[str]:
+    """Return the beginnings of the keys on a run's tape that its test items asked for."""
+    return {key for entry in entries_of(_WithKeys, run.folder / CALLS) for *_, key in entry.calls}
+
+
+def charged_for_repeats(run: Run) -> bool:
+    """Return whether a run was charged each time that an item repeated a request, as in the first release."""
+    distinct = {
+        (entry.item, entry.seed): count
+        for entry in islice(entries_of(_WithKeys, run.folder / CALLS), ITEMS_SEARCHED)
+        if (count := len({(role, key) for _, role, _, key in entry.calls})) < len(entry.calls)
+    }
+    return bool(distinct) and any(
+        each.calls > distinct.get((each.item, each.seed), each.calls) for each in run.records()
+    )
 
 
 def _from_local(run: Run) -> Iterator[dict[str, Any]]:

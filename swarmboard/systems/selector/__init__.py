@@ -5,7 +5,6 @@ The other modules of this package need torch, and are imported only when a selec
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -86,6 +85,8 @@ class Epoch:
     dev_loss: float
     dev_score: float
     """The mean dev score of the graphs that the selector picks."""
+    tokens: int = 0
+    """The tokens that the selector read, on the training and dev items together."""
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,11 @@ async def fit_selector(training: sb.Training, tuning: FineTuning, data: Training
     """Fine-tune a selector on the device of the local model, and save its weights with the run."""
     training.report("selector", steps=len(data.losses) * tuning.epochs * len(data.train))
 
-    def job(workshop: Workshop) -> Selector:
+    def job(workshop: Workshop) -> sb.Counted[Selector]:
         from swarmboard.systems.selector.training import train_selector
 
-        return train_selector(workshop, tuning, data)
+        selector = train_selector(workshop, tuning, data)
+        return sb.Counted(selector, sum(epoch.tokens for epoch in selector.epochs))
 
     return await training.offload(job, beside_engine=True)
 
@@ -120,11 +122,12 @@ async def selector_scores(
 ) -> list[float]:
     """Return the selector's logit for each graph on this question. A sigmoid would saturate, and cause ties."""
 
-    def prepare(workbench: Workbench, folder: Path) -> Callable[[], list[float]]:
+    def prepare(workbench: Workbench, folder: Path) -> Callable[[], sb.Counted[list[float]]]:
         from swarmboard.systems.selector.network import resident_network
 
         network = resident_network(workbench, tuning)
         network.use(folder, selector.checksum)
-        return partial(network.score, question, graphs)
+        network.tokens_read = 0
+        return lambda: sb.Counted(network.score(question, graphs), network.tokens_read)
 
     return list(await model.compute((selector.checksum, question, graphs), Portable(prepare, weights)))

@@ -36,6 +36,7 @@ class Network:
         self.head = torch.zeros(base.config.hidden_size, device=base.device, requires_grad=True)
         self.trainable: dict[str, torch.Tensor] = {"head": self.head}
         self.trainable |= {name: value for name, value in self.encoder.named_parameters() if value.requires_grad}
+        self.tokens_read = 0
         self._in_use: str | None = None
 
     def logits(self, question: str, graphs: Sequence[str]) -> torch.Tensor:
@@ -50,6 +51,7 @@ class Network:
         layout = [(token, place, 0) for place, token in enumerate(start)]
         for part, ending in enumerate(endings, 1):
             layout += [(token, place, part) for place, token in enumerate(ending, len(start))]
+        self.tokens_read += len(layout)
         tokens, places, parts = torch.tensor(layout, device=self.head.device).T
         sees = ((parts == 0) | (parts == parts[:, None])).tril()
         mask = torch.where(sees, 0, -torch.inf).to(self.encoder.dtype)[None, None]

@@ -40,7 +40,7 @@ def train_selector(workshop: Workshop, tuning: FineTuning, data: TrainingSet) ->
             optimiser.state.clear()
         objective = Ranking(loss) if data.priors is None else Forecast(loss, data.priors)
         network.encoder.train()
-        train_losses, dev_losses, picked = [], [], []
+        train_losses, dev_losses, picked, network.tokens_read = [], [], [], 0
         for example in Random(derive_seed(workshop.seed, number)).sample(data.train, len(data.train)):
             workshop.workbench.stop_if_closing()
             began = time.monotonic()
@@ -54,7 +54,7 @@ def train_selector(workshop: Workshop, tuning: FineTuning, data: TrainingSet) ->
             dev_loss, pick = objective.evaluate(example, partial(network.score, example.question, data.graphs))
             dev_losses.append(dev_loss)
             picked.append(example.scores[pick])
-        epochs.append(Epoch(fmean(train_losses), fmean(dev_losses), fmean(picked)))
+        epochs.append(Epoch(fmean(train_losses), fmean(dev_losses), fmean(picked), network.tokens_read))
         if _best_epoch(epochs, data) == len(epochs):
             best = network.state()
         _save(checkpoint, network, optimiser, epochs, best)

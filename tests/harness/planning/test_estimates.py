@@ -11,7 +11,7 @@ from tests.support import capable
 from tests.support.commands import bench, timeless
 from tests.support.own_files import command, saved
 from tests.support.paths import EXAMPLES
-from tests.support.planted import Riddles
+from tests.support.planted import SMALL_SWARM, Riddles, planted_model
 
 SEARCH = {"steps": 10, "checkpoint_every": 2, "train_items": 6, "dev_items": 3}
 
@@ -73,6 +73,32 @@ def test_a_pilot_narrows_the_estimate_around_the_whole_run(run, server):
     assert (before["basis"], after["basis"]) == ("formula", "measured")
     assert after["tokens"][1] / after["tokens"][0] < 3 < before["tokens"][1] / before["tokens"][0]
     assert within(100 * run(**settings)["tokens"][0], after["tokens"])
+
+
+@pytest.mark.parametrize("system", ["gptswarm", "dynaswarm-frugal"])
+def test_a_finished_swarm_is_estimated_at_what_it_used_although_nearly_all_its_requests_repeat(run, server, system):
+    search = (
+        SMALL_SWARM | {"steps": 100, "train_items": 4, "dev_items": 2} | {"selector": "none"} * ("frugal" in system)
+    )
+    server.script, settings = planted_model, {"system": system, "seeds": 2, "no_cache": True, "set": search}
+    [finished] = run(**settings, limit=5).to_dict("records")
+    [same], sent = run(**settings, limit=5, dry_run=True).to_dict("records"), len(server.requests)
+    charged = 2 * (5 * finished["calls"] + finished["training"]["calls"])
+    assert charged > 10 * sent
+    assert (same["basis"], same["training_guessed"]) == ("measured", False)
+    for name, real in {"calls": charged, "sent_calls": sent, "sent_tokens": sum(server.usage.values())}.items():
+        assert real / 1.3 < same[name][0] <= real <= same[name][1] < 1.3 * real
+    [larger] = run(**settings | {"seeds": 3}, dry_run=True).to_dict("records")
+    run(**settings | {"seeds": 3})
+    assert within(len(server.requests), larger["sent_calls"])
+
+
+def test_a_pilot_with_a_shorter_training_does_not_claim_to_have_measured_the_training(server):
+    server.script = planted_model
+    swarm = command(server, "gptswarm", "--seeds", 1, "--limit", 5, "--set", "tree_depth=1", "--set", "dev_items=2")
+    bench(*swarm, "--set", "steps=2")
+    assert "The training of gptswarm is not measured" in bench(*swarm, "--dry-run").stdout
+    assert "is not measured" not in bench(*swarm, "--set", "steps=2", "--dry-run").stdout
 
 
 def test_a_dry_run_rehearses_a_users_system_and_states_its_assumptions(server):

@@ -6,6 +6,7 @@ Each pair of numbers here is a low and a high guess of the cost.
 import asyncio
 import math
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from swarmboard.harness.models.scripted import Asked, ScriptedModel
 from swarmboard.harness.planning.decorator import roles
 from swarmboard.harness.planning.jobs import runs_folder
 from swarmboard.harness.planning.selection import Entry, fit_only
-from swarmboard.harness.storage.format import Record, readable_runs
+from swarmboard.harness.storage.format import Record, Run, readable_runs
 from swarmboard.harness.util.event_loop import to_completion
 from swarmboard.harness.util.hashing import digest
 
@@ -100,11 +101,19 @@ def guessed(entry: Entry, effort: Effort, backbone: object, settings: Settings) 
     return ItemCost(effort.calls, (prompt(0), prompt(1)), (reply(0), reply(1)))
 
 
-def measured(entry: Entry, backbone: object, settings: Settings) -> ItemCost | None:
+def same_code(entry: Entry, backbone: object, settings: Settings) -> Iterator[Run]:
+    """Yield the runs under `--out` that have the same task, backbone and system code."""
+    for run in readable_runs(runs_folder(settings, entry, backbone)):
+        code = run.manifest.as_of_today(run.manifest.fingerprints.get("system"))
+        if run.manifest.system == entry.system.name and code == entry.system_code:
+            yield run
+
+
+def measured(entry: Entry, backbone: object, settings: Settings, *, for_training: bool) -> ItemCost | None:
     """Measure an item's cost from the largest comparable run under `--out`, or return None if none is large enough.
 
     A run is comparable if it has the same system code and options, apart from options that only affect training. Each
-    range is that run's mean, give or take three standard errors.
+    range is that run's mean, give or take three standard errors. It is wider if it has to serve `for_training` too.
     """
     ignored = fit_only(entry.system)
 
@@ -113,16 +122,14 @@ def measured(entry: Entry, backbone: object, settings: Settings) -> ItemCost | N
 
     wanted = solving(entry.changed(settings))
     most: dict[str, Record] = {}
-    for run in readable_runs(runs_folder(settings, entry, backbone)):
+    for run in same_code(entry, backbone, settings):
         with suppress(BadInput):
-            code = run.manifest.as_of_today(run.manifest.fingerprints.get("system"))
-            same = run.manifest.system == entry.system.name and code == entry.system_code
-            if same and solving(run.manifest.changed) == wanted:
+            if solving(run.manifest.changed) == wanted:
                 most = max(most, {record.item: record for record in islice(run.records(), 5000)}, key=len)
     records = [record for record in most.values() if record.calls]
     if len(records) < FEWEST_MEASURED:
         return None
-    least = 3 * LEAST_MARGIN if entry.system.fit else LEAST_MARGIN  # an attempt in training may differ in cost
+    least = 3 * LEAST_MARGIN if for_training else LEAST_MARGIN  # an attempt in training may differ in cost
 
     def span(values: list[float], weights: list[int] | None = None) -> Span:
         mean = fmean(values, weights)

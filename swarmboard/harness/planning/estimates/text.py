@@ -14,7 +14,8 @@ BYTE_SUFFIXES = (" B", " kB", " MB", " GB")
 BASES = {
     "formula": "the calls per item follow from the system's options",
     "measured": "the calls and tokens per item are the means of an earlier run under --out, give or take three "
-    "standard errors",
+    "standard errors. If that run is complete and has the same training options too, the cost of training and the "
+    "Sent columns are scaled from its own",
     "rehearsed": "the calls per item were counted by running the system on one item with stand-in replies",
     "assumed": "the system does not declare its cost, so it is assumed to make {} to {} calls per item and, if it "
     "learns, to try each train and dev item {} to {} times".format(*item_cost.UNKNOWN_CALLS, *item_cost.UNKNOWN_TRIALS),
@@ -24,8 +25,8 @@ BASES = {
 }
 """The explanation of each value in the table's Basis column."""
 ASSUMPTIONS = [
-    "Calls and Tokens count all that a system asks for, over all seeds and with training. The Sent columns count only "
-    "what goes to the model, which is what money, hours and disk space depend on.",
+    "Calls and Tokens count all that a system is charged, over all seeds and with training. The Sent columns count "
+    "only what goes to the model, which is what money, hours and disk space depend on.",
     "Identical requests are sent only once. Seeds therefore share their greedy calls, and a later attempt at the same "
     "item is assumed to send {:.0%} to {:.0%} of its calls. Requests that are already cached, or that several runs "
     "share, are not subtracted.".format(*totals.SENT_AGAIN),
@@ -41,6 +42,10 @@ ASSUMPTIONS = [
     "Hours include fine-tuning, and assume that the model is kept busy at the given throughput.",
 ]
 TO_NARROW = f"To narrow the ranges, first make a run with --seeds 1 and --limit {item_cost.FEWEST_MEASURED} or more."
+TRAINING_GUESSED = (
+    "The training of {} is not measured, and the Sent columns may be far too high: a swarm can repeat nearly all its "
+    "requests. To measure it, first make a run with --seeds 1 and the same training options."
+)
 FOR_MONEY = "To estimate the bill, add --price IN,OUT with the prices of a million input and a million output tokens."
 FOR_HOURS = "To estimate the hours, add --throughput with the model's tokens per second."
 
@@ -78,6 +83,8 @@ def in_full(found: Estimate) -> str:
         f"Basis {name!r}: {text}." for name, text in BASES.items() if any(line.basis == name for line in found.lines)
     ]
     advice = [TO_NARROW] if any(line.basis not in ("measured", totals.CONTROL) for line in found.with_model) else []
+    if guessed := {line.system for line in found.lines if line.basis == "measured" and line.training_guessed}:
+        advice.append(textwrap.fill(TRAINING_GUESSED.format(", ".join(sorted(guessed))), 120))
     advice += [] if total["money"] or not found.with_model else [FOR_MONEY]
     advice += [] if total["hours"] or not found.with_model else [FOR_HOURS]
     assumed = [*bases, *ASSUMPTIONS] if found.with_model else bases

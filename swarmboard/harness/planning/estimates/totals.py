@@ -11,14 +11,22 @@ from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.contracts import Effort, Span
 from swarmboard.harness.engines.memory import SMALL_MODEL
 from swarmboard.harness.models.presets import preset_for
-from swarmboard.harness.planning.estimates.item_cost import NO_CALLS, ItemCost, effort_of, guessed, measured
+from swarmboard.harness.planning.estimates.item_cost import (
+    LEAST_MARGIN,
+    NO_CALLS,
+    ItemCost,
+    effort_of,
+    guessed,
+    measured,
+)
+from swarmboard.harness.planning.estimates.precedent import Precedent, Usage, precedent_of
 from swarmboard.harness.planning.selection import Entry, control_of, tuned_options
 from swarmboard.harness.util.hashing import digest
 
 SENT_AGAIN = (0.03, 0.4)
 """The share of calls that a later attempt at an item really sends. The rest repeat earlier requests."""
-SENT_OF_REPEATS = (0.6, 1.0)
-"""The share of calls that the first attempt at an item really sends, for a system that repeats its own requests."""
+CHANCE = (1 / (1 + LEAST_MARGIN), 1 + LEAST_MARGIN)
+"""How much more or less another seed or fold may use than those of a finished run did."""
 BYTES_PER_CALL = (150, 450)
 """Disk space for a sent call without its reply, in the tape and the cache together."""
 BYTES_PER_REPLY_TOKEN = (3, 8)
@@ -55,7 +63,7 @@ class RunEstimate:
     "control" for what `--equal-cost` adds.
     """
     calls: Span
-    """All the calls that the system makes, including repeats that need not be sent."""
+    """The calls that the system is charged for, including those that another seed or attempt has sent already."""
     tokens: Span
     """The prompt and reply tokens of all calls."""
     training_tokens: Span
@@ -70,6 +78,8 @@ class RunEstimate:
     """The bill, in the currency of `--price`. It is None unless every model of the run has a price."""
     hours: Span | None
     """The running time. It is None unless every model of the run has a throughput."""
+    training_guessed: bool = False
+    """Whether the cost of training, and how much of it is sent, is a guess even if the basis is "measured"."""
 
 
 @dataclass
@@ -90,7 +100,11 @@ class Estimate:
         system that declares no effort is run on stand-in replies to count its calls.
         """
         effort, basis = effort_of(entry, rehearse=rehearse)
-        cost = measured(entry, backbone, settings) if effort.measurable else None
+        precedent = precedent_of(entry, backbone, settings)
+        for_training = bool(entry.system.fit) and not precedent
+        cost = (
+            measured(entry, backbone, settings, for_training=for_training) if precedent or effort.measurable else None
+        )
         training_options = options.taken_by(entry.system.fit, entry.options)
         models = [*map(str, (backbone, *entry.role_models(settings, backbone).values()))]
         asked = models, settings.max_tokens, settings.request
@@ -98,14 +112,15 @@ class Estimate:
         if self._trainers.setdefault(training, entry.options) != entry.options:
             effort = replace(effort, trials=(0, 0), tried_items=0, tuning_passes=0)
         item = cost or guessed(entry, effort, backbone, settings)
-        spans = _spread(partial(_figures, entry, backbone, settings, effort, item))
+        spans = _spread(partial(_figures, entry, backbone, settings, effort, item, precedent=precedent))
+        spans["training_guessed"] = for_training and bool(effort.trials[1])
         names = str(backbone), entry.task.name, entry.system.name, entry.changed(settings)
         line = RunEstimate(*names, len(entry.items), len(entry.seeds), "measured" if cost else basis, **spans)
         if line not in self.lines:
             self.lines.append(line)
             if settings.equal_cost and (control := control_of(entry)):
                 spans = _spread(partial(_control_figures, entry, backbone, settings, item))
-                own = replace(line, system=control, options={}, basis=CONTROL, **spans)
+                own = replace(line, system=control, options={}, basis=CONTROL, training_guessed=False, **spans)
                 self._add_control(digest(str(backbone), entry.task.name, entry.task_options), own)
 
     def _add_control(self, place: str, line: RunEstimate) -> None:
@@ -149,7 +164,13 @@ def _spread(figures: Callable[[Mapping[str, float]], dict[str, Any]]) -> dict[st
 
 
 def _figures(
-    entry: Entry, backbone: object, settings: Settings, effort: Effort, cost: ItemCost, at: Mapping[str, float]
+    entry: Entry,
+    backbone: object,
+    settings: Settings,
+    effort: Effort,
+    cost: ItemCost,
+    at: Mapping[str, float],
+    precedent: Precedent | None = None,
 ) -> dict[str, float | None]:
     """Compute a run's figures for one setting of the unknowns.
 
@@ -162,25 +183,38 @@ def _figures(
     calls = guess(cost.calls, "calls")
     prompt, reply = guess(cost.prompt_tokens, "lengths"), guess(cost.completion_tokens, "lengths")
     seeds, folds, tests = len(entry.seeds), len(set(entry.items.values())), len(entry.items)
-    trials = folds * guess(effort.trials, "trials")
-    first_attempts = tests + min(folds * effort.tried_items, trials)
-    later_attempts = tests * effort.controls + trials + tests - first_attempts
+    attempt = Usage(1, prompt, reply).times(calls)
 
     models = [settings.about(name) for name in {backbone, *entry.role_models(settings, backbone).values()}]
     never_greedy = settings.request.get("temperature", max(preset_for(m.model).temperature for m in models))
-    fewest_seeds = 1 if not never_greedy and (effort.greedy or entry.system.repeats) else seeds
-    sending_seeds = guess((fewest_seeds, fewest_seeds if effort.greedy else seeds), "sharing")
-    first_share = guess(SENT_OF_REPEATS, "sharing") if entry.system.repeats else 1
-    sent = sending_seeds * calls * (first_attempts * first_share + later_attempts * guess(SENT_AGAIN, "sharing"))
 
-    disk = sent * (guess(BYTES_PER_CALL, "bytes") + reply * guess(BYTES_PER_REPLY_TOKEN, "bytes"))
+    def sending(seeds: int) -> float:
+        """Return how many seeds' worth of requests are sent, since seeds share their greedy ones."""
+        fewest = 1 if not never_greedy and (effort.greedy or entry.system.repeats) else seeds
+        return guess((fewest, fewest if effort.greedy else seeds), "sharing")
+
+    if precedent:
+        by_items, by_folds = tests / precedent.items, folds / precedent.folds * bool(effort.trials[1])
+        training = precedent.training.times(by_folds * seeds / precedent.seeds * guess(CHANCE, "trials"))
+        # The tape does not say which of the other requests were for training, and which for unpicked solvers.
+        by_either = by_folds + (by_items - by_folds) * at["trials"] * bool(effort.controls or not entry.system.fit)
+        sent = precedent.sent_for_items.times(by_items).plus(precedent.sent_otherwise.times(by_either))
+        sent = sent.times(sending(seeds) / sending(precedent.seeds) * guess(CHANCE, "calls"))
+    else:
+        trials = folds * guess(effort.trials, "trials")
+        first_attempts = tests + min(folds * effort.tried_items, trials)
+        later_attempts = tests * effort.controls + trials + tests - first_attempts
+        training = attempt.times(seeds * trials)
+        sent = attempt.times(sending(seeds) * (first_attempts + later_attempts * guess(SENT_AGAIN, "sharing")))
+
+    disk = sent.calls * guess(BYTES_PER_CALL, "bytes") + sent.completion_tokens * guess(BYTES_PER_REPLY_TOKEN, "bytes")
     traced = calls * (prompt + reply) * guess(BYTES_PER_TRACED_TOKEN, "bytes")
     disk += seeds * tests * (guess(BYTES_PER_RECORD, "bytes") + traced) + guess(BYTES_PER_RUN, "bytes")
     disk += seeds * folds * _lora_scale(entry, settings, backbone) * guess(LORA_BYTES, "bytes")
 
     tuning = seeds * folds * effort.tuning_passes * TUNING_PASSES * prompt
-    bills = [sent * (prompt * m.price[0] + reply * m.price[1]) / 1e6 for m in models if m.price]
-    hours = [(sent * (prompt + reply) + tuning) / m.throughput / 3600 for m in models if m.throughput]
+    bills = [(sent.prompt_tokens * m.price[0] + sent.completion_tokens * m.price[1]) / 1e6 for m in models if m.price]
+    hours = [(sent.tokens + tuning) / m.throughput / 3600 for m in models if m.throughput]
 
     def across_models(values: list[float]) -> float | None:
         """Pick a value between the cheapest and the most expensive model's, since each role's share is not known."""
@@ -188,11 +222,11 @@ def _figures(
         return min(values) + at["calls"] * (max(values) - min(values)) if known else None
 
     return {
-        "calls": seeds * (tests + trials) * calls,
-        "tokens": seeds * (tests + trials) * calls * (prompt + reply),
-        "training_tokens": seeds * trials * calls * (prompt + reply),
-        "sent_calls": sent,
-        "sent_tokens": sent * (prompt + reply),
+        "calls": seeds * tests * attempt.calls + training.calls,
+        "tokens": seeds * tests * attempt.tokens + training.tokens,
+        "training_tokens": training.tokens,
+        "sent_calls": sent.calls,
+        "sent_tokens": sent.tokens,
         "disk": disk,
         "money": across_models(bills),
         "hours": across_models(hours),
