@@ -26,8 +26,9 @@ def test_from_the_board_to_a_trace(benchmark, tmp_path, monkeypatch, records):
     assert bench("leaderboard", "--format", "html").exit_code == 0
 
     def browse():
+        page.goto("about:blank")
         page.goto(Path("leaderboards/index.html").resolve().as_uri())
-        page.get_by_role("link", name="cot", exact=True).click()
+        page.locator("td a").first.click()
         page.get_by_role("button", name="Item").click()
         page.locator("#detail").get_by_label("Filter").fill(items[-1])
         page.get_by_role("link", name=items[-1]).click()

@@ -4,7 +4,7 @@ import os
 import shlex
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -13,6 +13,8 @@ from swarmboard.cli.common import PRICE_FORM, PRICE_HELP, Json, Results, Texts, 
 from swarmboard.harness.errors import BadInput, say
 
 if TYPE_CHECKING:
+    from swarmboard.harness.storage.format import Run
+    from swarmboard.report.gate import Limits
     from swarmboard.report.leaderboard import Board
     from swarmboard.report.rows import Stat
 
@@ -35,6 +37,24 @@ Prices = Annotated[Texts, Option("--price", metavar=PRICE_FORM, help=f"{PRICE_HE
 Reference = Annotated[
     str | None,
     Option(metavar="SYSTEM", help="Show every row's difference from this system or row, with its interval and test."),
+]
+Tolerance = Annotated[
+    Texts,
+    Option(
+        metavar="[TASK=]FRACTION",
+        help="The largest drop in mean score that passes, such as 0.02, 2% or mmlu=1%. May be repeated. "
+        "By default, any drop fails.",
+    ),
+]
+CostTolerance = Annotated[
+    Texts,
+    Option(
+        metavar="[TASK=]FRACTION",
+        help="The largest rise in tokens per item that passes, such as 10%. By default, any rise passes.",
+    ),
+]
+Significant = Annotated[
+    bool, Option("--significant", help="Fail a drop only if it is statistically significant (p below 0.05).")
 ]
 
 
@@ -61,16 +81,19 @@ def leaderboard(
 ) -> None:
     """Write a leaderboard as Markdown, LaTeX, CSV or HTML.
 
-    The leaderboard is made from saved runs alone, so this needs no model and no task data.
+    The leaderboard is made from saved runs alone, so this needs no model and no task data. Only the HTML
+    viewer loads floor plans, to play embodied episodes.
     """
     with exit_codes():
         from swarmboard.cli import flags
         from swarmboard.report import publish
         from swarmboard.report.contents import contents
         from swarmboard.report.formats.markdown import markdown
+        from swarmboard.report.viewer.site import Extras
 
         formats, chosen = flags.formats_named(format_ or ["md"]), flags.stat_named(stat)
-        files = publish.board_files(board := _board(results, suite, chosen, reference, price), formats)
+        board = _board(results, suite, chosen, reference, price)
+        files = publish.board_files(board, formats, Extras(playback=_play_episodes))
         if check:
             stale = publish.stale(files, formats, out)
             lines = [f"Stale: {out / path}" for path in stale] or [f"{out} is current."]
@@ -89,15 +112,21 @@ def view(
     reference: Reference = None,
     price: Prices = None,
     baseline: Annotated[
-        Path | None, Option(metavar="DIR", help="A second folder of runs, to compare the results with.")
+        Path | None,
+        Option(
+            metavar="DIR", help="A folder of earlier runs. The first page then compares with it as bench check does."
+        ),
     ] = None,
+    tolerance: Tolerance = None,
+    cost_tolerance: CostTolerance = None,
+    significant: Significant = False,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port to serve on. 0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in your browser, or only print its address.")] = True,
 ) -> None:
     """Explore the leaderboard and each item's calls in a browser.
 
-    The page is served to this machine only, until you press Ctrl-C. It shows the prompts too, for runs that still have
-    their local/ folder.
+    The page is served to this machine only, until you press Ctrl-C. It shows the prompts and labels too, for runs that
+    still have their local/ folder.
     """
     with exit_codes():
         import webbrowser
@@ -105,17 +134,21 @@ def view(
         from threading import Thread
 
         from swarmboard.cli import flags
-        from swarmboard.harness.storage.format import find_runs
-        from swarmboard.report import publish
+        from swarmboard.report import gate, publish
         from swarmboard.report.leaderboard import classify_runs
-        from swarmboard.report.viewer.server import LOOPBACK, open_server
+        from swarmboard.report.viewer.server import LOOPBACK, Server
+        from swarmboard.report.viewer.site import Extras
 
-        with TemporaryDirectory() as site, open_server(Path(site), port) as server:
-            chosen = flags.stat_named(stat)
-            board = _board(results, suite, chosen, reference, price)
-            earlier = classify_runs(find_runs(baseline))[0] if baseline else []
-            files = publish.board_files(board, ["html"], prompts=True, baseline=earlier)
-            publish.publish(files, ["html"], Path(site))
+        if not baseline and (tolerance or cost_tolerance or significant):
+            raise BadInput("--tolerance, --cost-tolerance and --significant need --baseline DIR.")
+        with TemporaryDirectory() as site, Server(Path(site), port) as server:
+            baseline = None if baseline and baseline.resolve() == results.resolve() else baseline
+            board = _board(results, suite, flags.stat_named(stat), reference, price, baseline)
+            earlier = classify_runs(gate.runs_outside(baseline, but=results))[0] if baseline else []
+            verdicts = (
+                gate.check(baseline, results, _limits(tolerance, cost_tolerance, significant)) if baseline else []
+            )
+            server.offer(publish.board_files(board, ["html"], Extras(True, earlier, verdicts, _play_episodes)))
             with suppress(KeyboardInterrupt):
                 print(url := f"http://{LOOPBACK}:{server.server_port}/", flush=True)
                 say("Press Ctrl-C to stop the server.")
@@ -177,24 +210,9 @@ def compare(
 def check(
     baseline: Annotated[Path, Option(metavar="DIR", help="The folder of earlier runs to compare the results with.")],
     results: Results = Path("results"),
-    tolerance: Annotated[
-        Texts,
-        Option(
-            metavar="[TASK=]FRACTION",
-            help="The largest drop in mean score that passes, such as 0.02, 2% or mmlu=1%. May be repeated. "
-            "By default, any drop fails.",
-        ),
-    ] = None,
-    cost_tolerance: Annotated[
-        Texts,
-        Option(
-            metavar="[TASK=]FRACTION",
-            help="The largest rise in tokens per item that passes, such as 10%. By default, any rise passes.",
-        ),
-    ] = None,
-    significant: Annotated[
-        bool, Option("--significant", help="Fail a drop only if it is statistically significant (p below 0.05).")
-    ] = False,
+    tolerance: Tolerance = None,
+    cost_tolerance: CostTolerance = None,
+    significant: Significant = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the report here, as JUnit XML.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -204,16 +222,11 @@ def check(
     The exit code is 1 if there is a regression, and 2 if a run is missing or cannot be compared.
     """
     with exit_codes():
-        from swarmboard.cli import flags
         from swarmboard.harness.util.files import write_atomically
         from swarmboard.report import gate, verdicts
         from swarmboard.report.formats.markdown import markdown
 
-        drop, rise = (
-            flags.by_task("--tolerance", tolerance or (), below=1),
-            flags.by_task("--cost-tolerance", cost_tolerance or (), below=1000),
-        )
-        found = gate.check(baseline, results, gate.Limits(drop, rise, significant))
+        found = gate.check(baseline, results, _limits(tolerance, cost_tolerance, significant))
         report = markdown(verdicts.describe_verdicts(found))
         if junit:
             write_atomically(junit, verdicts.junit(found))
@@ -222,7 +235,9 @@ def check(
                 file.write(f"\n{report}")
         print(to_json([verdict.as_dict() for verdict in found]) if as_json else report)
         if any(verdict.failures for verdict in found):
-            command = shlex.join(["bench", "view", str(results), "--baseline", str(baseline)])
+            limits = [f"--tolerance={each}" for each in tolerance or ()] + ["--significant"] * significant
+            limits += [f"--cost-tolerance={each}" for each in cost_tolerance or ()]
+            command = shlex.join(["bench", "view", str(results), "--baseline", str(baseline), *limits])
             say(f"To see the model calls of both runs side by side, run: {command}")
     raise typer.Exit(gate.exit_code(found))
 
@@ -247,17 +262,38 @@ def export(
         print(to_json(exported.as_dict()) if as_json else exported)
 
 
-def _board(results: Path, suite: str | None, stat: "Stat", reference: str | None, price: Texts) -> "Board":
-    """Make the leaderboard of the runs under `results`, with a suite's layout and prices, which the flags override."""
+def _limits(tolerance: Texts, cost_tolerance: Texts, significant: bool) -> "Limits":
+    from swarmboard.cli import flags
+    from swarmboard.report.gate import Limits
+
+    drop = flags.by_task("--tolerance", tolerance or (), below=1)
+    return Limits(drop, flags.by_task("--cost-tolerance", cost_tolerance or (), below=1000), significant)
+
+
+def _play_episodes(run: "Run") -> dict[str, Any]:
+    from swarmboard.inspection import play_episodes  # numba is slow to import
+
+    return play_episodes(run)
+
+
+def _board(
+    results: Path, suite: str | None, stat: "Stat", reference: str | None, price: Texts, baseline: Path | None = None
+) -> "Board":
+    """Make the leaderboard of the runs under `results`, with a suite's layout and prices, which the flags override.
+
+    The runs of a `baseline` that lies within `results` are left out.
+    """
     from swarmboard.harness.config.suites import configure
     from swarmboard.harness.storage.format import find_runs
     from swarmboard.harness.storage.money import priced
+    from swarmboard.report.gate import runs_outside
     from swarmboard.report.leaderboard import make_board
 
     saved, given = configure(suite, {}), configure(None, {"price": price or None})
     if suite and not (saved.board.model_dump(exclude_defaults=True) or saved.prices):
         raise BadInput(f"{suite} has no [board] table with `rows` or `tasks`. Add one, or leave out --suite.")
-    if not (real := [run for run in find_runs(results) if not run.manifest.is_scripted]):
+    found = runs_outside(results, but=baseline) if baseline else find_runs(results)
+    if not (real := [run for run in found if not run.manifest.is_scripted]):
         raise BadInput(f"All runs in {results} used a ScriptedModel, and leaderboards show only real models.")
     layout = saved.board.model_copy(update={"reference": reference or saved.board.reference})
     return make_board(priced(priced(real, saved.prices, strict=False), given.prices), layout, stat)

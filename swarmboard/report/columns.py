@@ -66,7 +66,7 @@ class Column:
     csv: str | tuple[str, ...] = ()
     """The name in the CSV, if it has the column. A value that is a tuple has one name for each part."""
     legend: str = ""
-    """The sentence that explains the column, in the legend and in the viewer's tooltip."""
+    """The sentence that explains the column, in the legend and beside the viewer's heading."""
     when: Callable[[Row], bool] = lambda row: True
     """A function that says whether a row has this column. Other rows get a dash, or an empty field in the CSV."""
     over_tasks: Callable[[Sequence[Row], Collection[Sequence[Row]]], Any] | None = None
@@ -161,6 +161,10 @@ def _token_ratio(row: Row) -> float | None:
 def _first_contrast(row: Row) -> tuple[str, float, float, float, float]:
     [first, *_] = row.contrasts
     return first.row.label, first.gain.mean, *first.gain.interval, first.p
+
+
+def _fraction(part: int, whole: int) -> Cell:
+    return Cell(f"{part}/{whole}", number=part / whole)
 
 
 def _range(ends: tuple[float, float]) -> str:
@@ -312,7 +316,7 @@ COLUMNS = [
     ),
     Column(
         "Successes",
-        lambda row: f"{row.episodes.successes}/{row.summary.records}",
+        lambda row: _fraction(row.episodes.successes, row.summary.records),
         tables=[EPISODE_COSTS],
         legend="Successes counts the successful episodes, out of all episodes of all seeds.",
     ),
@@ -647,7 +651,7 @@ COLUMNS = [
     Column("Backbone", lambda row: row.summary.backbone, tables=[INCOMPLETE]),
     Column(
         "Records",
-        lambda row: f"{row.summary.records}/{row.summary.items * row.summary.seeds}",
+        lambda row: _fraction(row.summary.records, row.summary.items * row.summary.seeds),
         tables=[INCOMPLETE],
         legend="Records counts the finished pairs of item and seed, out of those that the run needs.",
     ),

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.storage.format import Run, differing, reconciled
+from swarmboard.harness.storage.format import Manifest, Run, differing, reconciled
 from swarmboard.harness.storage.statistics import ALPHA, Difference, difference
 from swarmboard.report.columns import COMPARED
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table
@@ -93,10 +93,7 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
         f"{second.folder if theirs else first.folder} is incomplete": not (theirs and ours),
         "their data differ": one.fingerprints["data"] != other.fingerprints["data"],
         f"their items differ ({len(one.scope.items)} {one.split}, {len(other.scope.items)} {other.split})": not pairs,
-        "their judge models differ": one.fingerprints.get("judge") != other.fingerprints.get("judge"),
-        "their graders' versions differ; use bench replay to grade both with the current one": (
-            not any_grader and one.grader != other.grader
-        ),
+        grading_difference(one, other, any_grader=any_grader): True,
     }
     if reason := next((reason for reason, holds in reasons.items() if holds), None):
         raise BadInput(f"{first.folder} and {second.folder} cannot be compared: {reason}.")
@@ -104,6 +101,15 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
     means = (Flip(item, fmean(scores), fmean(b.summary.by_item[item])) for item, scores in a.summary.by_item.items())
     flips = sorted((flip for flip in means if abs(flip.second - flip.first) > 1e-9), key=lambda f: f.second - f.first)
     return Comparison(a, b, difference(a.scores, b.scores), flips)
+
+
+def grading_difference(one: Manifest, other: Manifest, *, any_grader: bool = False) -> str:
+    """Say why two runs' scores do not mean the same, or return the empty string if they do."""
+    if one.fingerprints.get("judge") != other.fingerprints.get("judge"):
+        return "their judge models differ"
+    if not any_grader and one.grader != other.grader:
+        return "their graders' versions differ; use bench replay to grade both with the current one"
+    return ""
 
 
 def describe_comparison(comparison: Comparison) -> list[Block]:

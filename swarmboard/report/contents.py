@@ -1,9 +1,7 @@
-"""Assemble the whole leaderboard as one document, for the terminal, LaTeX and the viewer."""
-
-from collections.abc import Sequence
+"""Assemble the whole leaderboard as one document, for the terminal and LaTeX."""
 
 from swarmboard.report.columns import INCOMPLETE
-from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Picture
+from swarmboard.report.document import Block, Bullets, Heading, Paragraph
 from swarmboard.report.embodied.sections import EMBODIED_NOTES, EMBODIED_TABLES, scene_overview, scene_sections
 from swarmboard.report.front import MARKS, front
 from swarmboard.report.leaderboard import Board
@@ -12,14 +10,13 @@ from swarmboard.report.text_sections import TEXT_TABLES, by_backbone, overview_s
 from swarmboard.report.wording import ESTIMATE_LEGEND, price_legend
 
 
-def contents(board: Board, *, brief: bool = False, plots: Sequence[Picture] = ()) -> list[Block]:
+def contents(board: Board, *, brief: bool = False) -> list[Block]:
     """Return the leaderboard as a list of blocks, which any format can render.
 
     Args:
         board: The rows to show.
         brief: Whether to leave out what is too long for a terminal: the front page, the scores by subject and the
             papers' figures.
-        plots: The plots to link to.
     """
     blocks: list[Block] = [Heading("Leaderboard", 1), *(() if brief else front(board))]
     for tables in by_backbone(board.tables):
@@ -28,8 +25,6 @@ def contents(board: Board, *, brief: bool = False, plots: Sequence[Picture] = ()
         blocks += [*scene_overview(group), *scene_sections(group)]
     if board.rankings:
         blocks += [Heading("Legend"), board_legend(board)]
-    if plots:
-        blocks += [Heading("Plots"), *plots]
     return [*blocks, *leftovers(board), *(() if brief else papers_figures(board))]
 
 

@@ -44,6 +44,8 @@ class Cell:
     """Whether the text is in italics, which is a lighter mark than bold."""
     latex: str = ""
     """LaTeX that the user has given for the cell. That format writes it as it is, in place of the text."""
+    against: str | None = None
+    """The id of a second row. The cell then links to the items on which the two rows differ."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Table:
     lines: Sequence[dict[str, str | Cell]]
     """Each line's cells, by heading. A cell that a line lacks is shown as a dash."""
     legends: Mapping[str, str] = field(default_factory=dict)
-    """The sentence that explains each column, by heading. The viewer shows it as a tooltip."""
+    """The sentence that explains each column, by heading. The viewer shows it beside the heading."""
 
     @property
     def headers(self) -> list[str]:
@@ -85,7 +87,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Links:
-    """A sentence that ends in links to other pages. Formats that have a single page leave it out."""
+    """A sentence that ends in links to other pages."""
 
     opening: str
     pages: Sequence[tuple[str, str]]

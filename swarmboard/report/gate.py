@@ -73,7 +73,7 @@ def check(baseline: Path, results: Path, limits: Limits) -> list[Verdict]:
     """Return a verdict for each run under `baseline`, by comparing it with the matching run under `results`."""
     if baseline.resolve() == results.resolve():
         raise BadInput(f"{baseline} is both the baseline and the results, so the gate would always pass.")
-    theirs, ours = _runs(baseline, but=results), _runs(results, but=baseline)
+    theirs, ours = runs_outside(baseline, but=results), runs_outside(results, but=baseline)
     current, _, incomplete = classify_runs(theirs)
     standing = {row_key(row.manifest) for row in current}
     rows = []
@@ -100,7 +100,7 @@ def exit_code(verdicts: Iterable[Verdict]) -> int:
     return max(("passed", "failed", "error").index(verdict.outcome) for verdict in verdicts)
 
 
-def _runs(root: Path, but: Path) -> list[Run]:
+def runs_outside(root: Path, but: Path) -> list[Run]:
     """Return the runs under `root`, without those under `but` if that folder lies within it."""
     inner = but.resolve().is_relative_to(root.resolve())
     runs = [run for run in find_runs(root) if not (inner and run.folder.resolve().is_relative_to(but.resolve()))]

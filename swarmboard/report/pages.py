@@ -18,8 +18,7 @@ TASKS, OVERVIEWS = "tasks", "overviews.md"
 
 def pages(board: Board, plots: Mapping[str, Plot]) -> Iterator[tuple[str, list[Block]]]:
     """Yield the path and the blocks of each page. `plots` are all the board's plots, by path."""
-    tasks = list(dict.fromkeys(rows[0].manifest.task for rows in board.rankings))
-    paths = dict(zip(tasks, (f"{TASKS}/{name}.md" for name in file_names(tasks)), strict=True))
+    paths = task_paths(board)
     across = [
         *(block for tables in by_backbone(board.tables) for block in overview_section(tables)),
         *(block for group in board.embodied for block in scene_overview(group)),
@@ -36,6 +35,12 @@ def pages(board: Board, plots: Mapping[str, Plot]) -> Iterator[tuple[str, list[B
         own = [Picture(plot.title, f"../{path}") for path, plot in plots.items() if plot.task == task]
         back = Links("Back to the", [("leaderboard", f"../{FILE}")])
         yield path, [Heading(task, 1), back, *_task_page(board, task), *_section("Plots", own)]
+
+
+def task_paths(board: Board) -> dict[str, str]:
+    """Return the path of each task's page."""
+    tasks = list(dict.fromkeys(rows[0].manifest.task for rows in board.rankings))
+    return dict(zip(tasks, (f"{TASKS}/{name}.md" for name in file_names(tasks)), strict=True))
 
 
 def _task_page(board: Board, task: str) -> list[Block]:

@@ -1,7 +1,7 @@
 """Write the files of a leaderboard, or check whether those on disk are out of date."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,9 @@ from swarmboard.harness.errors import BadInput
 from swarmboard.harness.util.files import write_atomically
 from swarmboard.report import paper_tables
 from swarmboard.report.contents import contents
-from swarmboard.report.document import Picture
 from swarmboard.report.formats.latex import latex, tabular
 from swarmboard.report.formats.markdown import markdown
-from swarmboard.report.formats.page import MARKER, page
+from swarmboard.report.formats.page import MARKER
 from swarmboard.report.formats.spreadsheet import spreadsheet
 from swarmboard.report.leaderboard import Board
 from swarmboard.report.pages import OVERVIEWS, TASKS, pages
@@ -20,27 +19,24 @@ from swarmboard.report.plots.canvas import CREATOR, FOLDER, Plot, by_path
 from swarmboard.report.plots.costs import cost_plots
 from swarmboard.report.plots.embodied import embodied_plots
 from swarmboard.report.plots.swarms import swarm_plots
-from swarmboard.report.rows import Row
-from swarmboard.report.viewer.site import DATA, DATA_FILE, site_files
+from swarmboard.report.viewer.records import DATA, DATA_FILE
+from swarmboard.report.viewer.site import Deferred, Extras, site_files
 
 FORMATS = ("md", "tex", "csv", "html", "pdf", "png")
 """The formats that can be written. The last two are of the plots alone."""
 SIGNED = {".md": f"\n<!-- Made by {CREATOR}. -->\n", ".tex": f"% Made by {CREATOR}. It needs the package booktabs.\n"}
 """The comment that marks a page or a table as one that a later leaderboard may remove."""
-File = tuple[str, str | Plot]
+File = tuple[str, str | Plot | Deferred]
 """A path within the output folder, and its content."""
 
 
-def board_files(
-    board: Board, formats: Collection[str], *, prompts: bool = False, baseline: Sequence[Row] = ()
-) -> Iterator[File]:
+def board_files(board: Board, formats: Collection[str], extras: Extras | None = None) -> Iterator[File]:
     """Yield the files of a leaderboard one at a time, because the viewer's traces may be large.
 
     Args:
         board: The rows to show.
         formats: Any of `FORMATS`.
-        prompts: Whether the viewer's traces include the prompts.
-        baseline: Further rows that the viewer offers for comparison.
+        extras: What the viewer shows besides the rows and their records.
     """
     of_swarms = (replace(plot, task=table[0].manifest.task) for table in board.tables for plot in swarm_plots(table))
     kinds = _plot_kinds(formats)
@@ -55,8 +51,7 @@ def board_files(
     if "csv" in formats:
         yield "leaderboard.csv", spreadsheet(board)
     if "html" in formats:
-        yield "index.html", page(contents(board, plots=[Picture(p.title, path) for path, p in by_path(plots).items()]))
-        yield from site_files(board, prompts=prompts, baseline=baseline)
+        yield from site_files(board, by_path(plots), extras or Extras())
 
 
 def publish(files: Iterable[File], formats: Collection[str], out: Path) -> list[str]:
@@ -68,7 +63,9 @@ def publish(files: Iterable[File], formats: Collection[str], out: Path) -> list[
     if "html" in formats and index.is_file() and MARKER.encode() not in index.read_bytes():
         raise BadInput(f"{index} is not a leaderboard, and would be overwritten. Choose another --out.")
     for path, content in files:
-        write_atomically(out / path, content.render(path.rpartition(".")[2]) if isinstance(content, Plot) else content)
+        write_atomically(
+            out / path, content.render(path.rpartition(".")[2]) if isinstance(content, Plot) else _text(content)
+        )
         paths.append(path)
     for path in _left_over(paths, formats, out):
         (out / path).unlink()
@@ -83,8 +80,12 @@ def stale(files: Iterable[File], formats: Collection[str], out: Path) -> list[st
     current = {}
     for path, content in files:
         found = (out / path).read_text(encoding="utf-8", errors="replace") if (out / path).is_file() else None
-        current[path] = content.stamp in (found or "") if isinstance(content, Plot) else found == content
+        current[path] = content.stamp in (found or "") if isinstance(content, Plot) else found == _text(content)
     return [path for path in current if not current[path]] + _left_over(current, formats, out)
+
+
+def _text(content: str | Deferred) -> str:
+    return content if isinstance(content, str) else content()
 
 
 def _left_over(paths: Collection[str], formats: Collection[str], out: Path) -> list[str]:

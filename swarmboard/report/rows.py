@@ -64,6 +64,8 @@ class Row:
     """The planned comparisons of this row with others."""
     compared: Contrast | None = None
     """The comparison that the row's line shows. It is set only in a table of contrasts or of equal-cost controls."""
+    is_baseline: bool = False
+    """Whether the viewer has the row as a baseline, which may be another copy of a run that is on the board."""
 
     @classmethod
     def of(cls, run: Run) -> "Row":
@@ -77,8 +79,12 @@ class Row:
 
     @property
     def id(self) -> str:
-        """A short identifier for the viewer's file names and links."""
-        return digest(self.manifest.recording, self.manifest.started)[:12]
+        """A short identifier for the viewer's files and links: eight digits for the run, and four for its items.
+
+        It stays the same when the run gets more seeds, or is made again.
+        """
+        manifest = self.manifest
+        return digest(manifest.fingerprint, self.is_baseline)[:8] + digest(sorted(manifest.scope.items))[:4]
 
     @property
     def episodes(self) -> Episodes:

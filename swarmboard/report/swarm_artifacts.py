@@ -1,11 +1,16 @@
 """Read the parts of a swarm's saved training result that plots and the viewer show."""
 
+from functools import cached_property
+from itertools import pairwise
+
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from swarmboard.harness.storage.format import Number, Run, Score
 
 Graph = list[tuple[str, str]]
 """A graph's edges, each as the names of its parent and child nodes."""
+OUT = "OUT"
+"""The name of the node that picks a swarm's answer."""
 SWARMS = {"gptswarm", "dynaswarm", "dynaswarm-frugal", *(f"dynaswarm-{number}" for number in range(1, 6))}
 
 
@@ -41,6 +46,22 @@ class Swarm(BaseModel):
     def used(self) -> list[_Candidate]:
         """The candidates that the system runs: DynaSwarm's graphs, or GPTSwarm's single best one."""
         return self.candidates[: len(self.graphs) or 1]
+
+    @cached_property
+    def agents(self) -> list[list[str]]:
+        """Each agent's chain of nodes. The optional edges show them, because they join only different agents."""
+        optional, chains = set(self.edges), list[list[str]]()
+        for node in dict.fromkeys(edge.partition(">")[0] for edge in self.edges):
+            if not chains or f"{chains[-1][-1]}>{node}" in optional:
+                chains.append([])
+            chains[-1].append(node)
+        return [[*chains[0], "last"]] if len(chains) == 1 else chains  # no optional edge names a lone agent's last node
+
+    @property
+    def fixed(self) -> Graph:
+        """The edges that every graph has: along each chain, and from its end to the output unless that is optional."""
+        chains = ([*chain, *[OUT] * (f"{chain[-1]}>{OUT}" not in self.edges)] for chain in self.agents)
+        return [edge for chain in chains for edge in pairwise(chain)]
 
 
 def swarms_of(run: Run) -> dict[tuple[int, int], Swarm]:

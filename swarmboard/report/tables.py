@@ -79,4 +79,4 @@ def overview(rankings: Sequence[Sequence[Row]], columns: Sequence[Column] = ()) 
             line |= {"Average": Cell(format_score(own[0], average), number=average)} if len(tasks) > 1 else {}
             line |= {column.heading: column.overview_cell(own, complete.values()) for column in columns}
         lines.append(line)
-    return Table(lines)
+    return Table(lines, {column.heading: column.legend for column in columns if column.legend})

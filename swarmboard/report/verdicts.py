@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from xml.etree import ElementTree
 
 from swarmboard.report.compare import format_flips, run_title
@@ -24,6 +25,14 @@ def describe_verdicts(verdicts: Sequence[Verdict]) -> list[Block]:
         Table([_verdict_line(*each) for each in named_verdicts]),
     ]
     return [*blocks, Bullets(troubled), *[Paragraph(POWER)] * any(verdict.detectable for verdict in verdicts)]
+
+
+def gate_page(verdicts: Sequence[Verdict]) -> list[Block]:
+    """Return the same report for the viewer, with the failed runs first."""
+    title, *report = describe_verdicts(
+        sorted(verdicts, key=lambda each: ("failed", "error", "passed").index(each.outcome))
+    )
+    return [title, Paragraph("Each run stands beside its baseline. Open one to see the items that changed."), *report]
 
 
 def junit(verdicts: Sequence[Verdict]) -> bytes:
@@ -60,7 +69,8 @@ def _reasons(verdict: Verdict, most: int = 20) -> list[str]:
 def _verdict_line(name: str, verdict: Verdict) -> TableLine:
     line: TableLine = {"Run": name, "Verdict": Cell(verdict.outcome, strong=verdict.outcome != "passed")}
     if comparison := verdict.comparison:
-        gap = comparison.difference
+        gap, before = comparison.difference, replace(comparison.first, is_baseline=True)
+        line["Run"] = Cell(name, run=comparison.second.id, against=before.id)
         line |= {"Baseline": f"{comparison.first.summary.mean:.3f}", "Now": f"{comparison.second.summary.mean:.3f}"}
         ratio = comparison.token_ratio
         tokens = "-" if ratio is None else marked(f"{ratio:.0%}", comparison.tokens_estimated)

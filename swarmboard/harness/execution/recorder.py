@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from swarmboard.harness.storage.format import (
 )
 from swarmboard.harness.storage.journal import Journal
 from swarmboard.harness.storage.locking import locked
+from swarmboard.harness.storage.merging import shared_fields
 from swarmboard.harness.storage.summary import summarise
 from swarmboard.harness.storage.traces import KEY_LENGTH
 from swarmboard.harness.util.files import write_atomically, writing
@@ -33,6 +34,8 @@ from swarmboard.harness.util.hashing import checksum, digest
 
 CHECK_SECONDS = 1
 """Seconds between two checks that the folder is still there."""
+LONGEST_LABEL = 2000
+"""The most characters of a label that a trace keeps. A program's tests can take megabytes."""
 
 
 class RunFolder:
@@ -52,13 +55,13 @@ class RunFolder:
         """Open the run's tape and load it into the command's index. It is closed with the folder."""
         return self._closers.enter_context(closing(Tape(self.run.folder / TAPE, index)))
 
-    def add(self, record: Record, meter: Meter, reply: str) -> None:
+    def add(self, record: Record, meter: Meter, reply: str, label: object) -> None:
         """Save a finished item. The record is written last, because it is what marks the item as done."""
         if time.monotonic() > self._checked + CHECK_SECONDS:
             self._checked = time.monotonic()
             _check_in_place(self.run.folder)
         trace = {"item": record.item, "seed": record.seed, "reply": reply}
-        self._traces.append(trace | {"calls": [call.as_dict() for call in meter.calls]})
+        self._traces.append(trace | {"calls": [call.as_dict() for call in meter.calls], "label": _as_text(label)})
         if meter.calls or reply != record.answer:
             self._calls.append(trace | {"calls": list(map(self._on_tape, meter.calls))})
         self.add_record(record)
@@ -124,6 +127,11 @@ def open_folder(path: Path, manifest: Manifest) -> Iterator[RunFolder]:
         yield RunFolder(Run(path, manifest), closers)
 
 
+def _as_text(label: object) -> str | None:
+    text = None if label is None else str(label).strip()
+    return f"{text[:LONGEST_LABEL]} …" if text and len(text) > LONGEST_LABEL else text
+
+
 def _check_in_place(path: Path) -> None:
     """Raise if a run's folder has been removed. Its open files would still take writes, and lose them."""
     if not (path / MANIFEST).exists():
@@ -135,28 +143,15 @@ def _to_store(path: Path, manifest: Manifest) -> Manifest:
     if not (path / MANIFEST).exists():
         return manifest
     earlier = Run.open(path)
-    control = manifest.control and earlier.manifest.control  # a run that a user asked for stays a normal row
-    environment = _joined(earlier.manifest.environment, manifest.environment)
-    known = earlier.manifest.aliases
-    kept: dict[str, object] = {
-        "control": control,
-        "aliases": [*known, *(pair for pair in manifest.aliases if pair not in known)],
-    }
-    prices = earlier.manifest.prices | manifest.prices
-    kept |= {"prices": prices, "priced": (earlier.manifest if prices == earlier.manifest.prices else manifest).priced}
+    kept = shared_fields([earlier.manifest, manifest])
     finished = [view.manifest.scope for view in earlier.views() if view.is_complete()]
     if any(scope.covers(manifest.scope) for scope in finished):
         # After an edit is undone, this version is the current one again.
         started = manifest.started if _is_superseded(earlier) else earlier.manifest.started
-        return earlier.manifest.model_copy(update=kept | {"started": started})
-    return manifest.model_copy(update=kept | {"earlier_scopes": finished, "environment": environment})
-
-
-def _joined(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
-    """Merge two descriptions of the environment, since a resumed run may have records from two different sandboxes."""
-    return {
-        name: " | ".join(dict.fromkeys([*earlier.get(name, value).split(" | "), value])) for name, value in now.items()
-    }
+        return earlier.manifest.model_copy(
+            update=kept | {"started": started, "environment": earlier.manifest.environment}
+        )
+    return manifest.model_copy(update=kept | {"earlier_scopes": finished})
 
 
 def _is_superseded(run: Run) -> bool:

@@ -187,7 +187,8 @@ async def _solve_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
         problem = job.problem(record.item, record.fold)
         try:
             attempt = await evaluator.attempt(partial(job.system.solve, **arguments), problem, record.seed)
-            folder.add(await evaluator.record(attempt, problem, record.fold), attempt.meter, attempt.reply)
+            anew = await evaluator.record(attempt, problem, record.fold)
+            folder.add(anew, attempt.meter, attempt.reply, job.task.labels[record.item])
         except NotOnTape as missing:
             changed[record.item, record.seed] = str(missing)
 

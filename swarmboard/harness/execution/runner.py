@@ -177,7 +177,7 @@ class Runner:
         except Unanswered as error:
             self.unanswered = error
         else:
-            run.folder.add(record, attempt.meter, attempt.reply)
+            run.folder.add(record, attempt.meter, attempt.reply, run.evaluator.job.task.labels[problem.id])
             run.progress.attempt_done(attempt.meter)
             run.progress.item_done(record.score)
             if watcher:

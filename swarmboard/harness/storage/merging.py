@@ -17,6 +17,7 @@ from swarmboard.harness.storage.format import (
     TAPE,
     TRACES,
     Manifest,
+    Price,
     Record,
     Run,
     Scope,
@@ -69,10 +70,13 @@ def merge(sources: Sequence[Path], out: Path) -> list[Merged]:
         if any(other != fingerprint and place == folder for other, place in places.items()):
             raise BadInput(f"{run.folder} and another run would both be saved as {folder}. Rename one of the folders.")
         plan[folder] = list(copies[fingerprint].values())
-    for own in plan.values():
-        _refuse_conflicts(own)
     with ExitStack() as locks:
-        for folder in plan:
+        existing = [folder for folder in plan if folder.exists()]
+        for folder in existing:
+            locks.enter_context(locked(folder))
+        for own in plan.values():
+            _refuse_conflicts(own)
+        for folder in plan.keys() - existing:  # locking makes the folder, so it has to wait for the check
             locks.enter_context(locked(folder))
         return [_join(own, folder) for folder, own in plan.items()]
 
@@ -143,23 +147,28 @@ def _manifest(copies: Sequence[Run]) -> Manifest:
     """Describe the joined run by its largest scope, and keep the others, so that every record stays in one."""
     manifests = [run.manifest for run in copies]
     *smaller, largest = sorted(_scopes(copies), key=lambda scope: scope.seeds * len(scope.items))
-    last_priced = max(manifests, key=lambda manifest: manifest.priced or "")
-    environments = [manifest.environment for manifest in manifests]
-    joined = {
-        "scope": largest,
-        "earlier_scopes": [scope for at, scope in enumerate(smaller) if scope not in (*smaller[:at], largest)],
-        "control": all(manifest.control for manifest in manifests),
+    earlier = [scope for at, scope in enumerate(smaller) if scope not in (*smaller[:at], largest)]
+    joined = shared_fields(sorted(manifests, key=lambda manifest: manifest.priced or ""))
+    newest = max(manifests, key=lambda manifest: manifest.started)
+    return newest.model_copy(update=joined | {"scope": largest, "earlier_scopes": earlier})
+
+
+def shared_fields(manifests: Sequence[Manifest]) -> dict[str, Any]:
+    """Join what several manifests of one run say about it, apart from its scope. A later price replaces an earlier."""
+    prices: dict[str, Price] = {}
+    priced, environment = None, defaultdict[str, list[str]](list)
+    for manifest in manifests:
+        if prices | manifest.prices != prices:
+            prices, priced = prices | manifest.prices, manifest.priced
+        for name, value in manifest.environment.items():
+            environment[name] += value.split(" | ")  # its records may come from different sandboxes
+    return {
+        "control": all(manifest.control for manifest in manifests),  # a run that a user asked for stays a normal row
         "aliases": list({digest(pair): pair for manifest in manifests for pair in manifest.aliases}.values()),
-        "environment": {
-            name: " | ".join(
-                dict.fromkeys(part for own in environments if name in own for part in own[name].split(" | "))
-            )
-            for name in {name: None for own in environments for name in own}
-        },
-        "prices": last_priced.prices,
-        "priced": last_priced.priced,
+        "environment": {name: " | ".join(dict.fromkeys(values)) for name, values in environment.items()},
+        "prices": prices,
+        "priced": priced,
     }
-    return max(manifests, key=lambda manifest: manifest.started).model_copy(update=joined)
 
 
 def _append_missing(copies: Sequence[Run], folder: Path, name: str, key: Callable[[dict[str, Any]], Hashable]) -> None:

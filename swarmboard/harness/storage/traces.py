@@ -86,6 +86,8 @@ class _WithPrompts(_Item):
 
     calls: list[_Call]
     """The item's calls, with their prompts and replies."""
+    label: str | None = None
+    """The item's label as text, of which a long one keeps only its beginning."""
 
 
 class _WithKeys(_Item):
@@ -107,7 +109,7 @@ def read_traces(run: Run, *, prompts: bool) -> Iterator[dict[str, Any]]:
 
     Args:
         run: The run to read.
-        prompts: Whether to include prompts, for the items whose traces are in `local/`.
+        prompts: Whether to include prompts and the `label`, for the items whose traces are in `local/`.
     """
     scope, seen = run.manifest.scope, set[tuple[str, int]]()
     items = set(scope.items)
@@ -150,7 +152,7 @@ def _from_tape(run: Run, seen: set[tuple[str, int]]) -> Iterator[dict[str, Any]]
     for entry in entries_of(_WithKeys, run.folder / CALLS):
         if (entry.item, entry.seed) not in seen:
             calls = [
-                {"path": path, "role": role, "start": start, **tape().get(key, {})}
+                {"path": path, "role": role, "start": start, "key": key, **tape().get(key, {})}
                 for path, role, start, key in entry.calls
             ]
             yield dict(entry) | {"calls": calls}

@@ -10,8 +10,14 @@ from pydantic import BaseModel
 from swarmboard.harness.storage.format import Number, Record, Run
 from swarmboard.harness.storage.summary import Summary
 
-CAUSES = ("collision", "interference", "timeout", "goals_unmet", "no_plan")
-"""The ways in which an episode can fail."""
+CAUSES = {
+    "collision": "the agents collided {collisions:g} time(s)",
+    "interference": "the agents interfered with each other {interferences:g} time(s)",
+    "timeout": "the time ran out",
+    "goals_unmet": "it ended with goals left",
+    "no_plan": "there was no usable plan",
+}
+"""The ways in which an episode can fail, each with its description."""
 LEARNERS = {"qmix", "mappo", "gcs", "lgc-marl", *(f"lgc-marl-{end}" for end in ("wo-critic", "wo-reward", "wo-graph"))}
 LEARNERS |= {"lgc-marl-replay"}
 
@@ -122,6 +128,14 @@ def learner_artifacts(run: Run) -> list[LearnerArtifact]:
         if (training := run.training(seed, fold)) and (learning := run.artifact(training, LearnerArtifact, LEARNERS)):
             found.append(learning)
     return found
+
+
+def outcome_in_words(record: Record) -> str:
+    """Say whether an episode succeeded, and if not, why."""
+    if record.score == 1:
+        return "The episode succeeded."
+    causes = " and ".join(CAUSES[cause].format_map(record.metrics) for cause in _causes(record))
+    return f"The episode failed: {causes}." if causes else "The episode failed."
 
 
 def _causes(record: Record) -> list[str]:

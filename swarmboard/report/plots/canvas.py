@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 FOLDER, CREATOR = "plots", "swarmboard leaderboard"
 """`CREATOR` is written into each file, and marks it as one that a later leaderboard may remove."""
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
+"""Okabe and Ito's colours, which people with colour blindness can tell apart. Their yellow is too pale on white."""
 SETTINGS = {
+    "axes.prop_cycle": f"cycler(color={[colour[1:] for colour in COLOURS]})",
     "svg.hashsalt": CREATOR,
     "svg.fonttype": "none",
     "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3

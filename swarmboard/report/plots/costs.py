@@ -9,7 +9,7 @@ from swarmboard.harness.storage.format import differing
 from swarmboard.report.document import printable
 from swarmboard.report.front import headline
 from swarmboard.report.leaderboard import Board, ranking_key
-from swarmboard.report.plots.canvas import Plot
+from swarmboard.report.plots.canvas import COLOURS, Plot
 from swarmboard.report.plots.labels import label_points
 from swarmboard.report.rows import Row, group_by, model_key
 from swarmboard.report.text_sections import by_backbone
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
-"""Okabe and Ito's colours, which people with colour blindness can tell apart. Their yellow is too pale on white."""
 MARKERS = "osD^v"
 ESTIMATED = " (estimated tokens)"
 
@@ -54,10 +52,9 @@ def cost_plots(board: Board) -> Iterator[Plot]:
 
     The main plot is by dollars if all its rows have prices. It is left out if it would repeat a backbone's.
     """
-    rows = [row for table in headline(board.tables) for row in table]
-    by_task = group_by(rows, lambda row: (row.manifest.task, row.manifest.split, row.test_set_key))
-    cost = DOLLARS if all(row.dollars for row in rows if row.summary.tokens) else TOKENS
-    main = list(_plot(f"Score against {cost.name}", list(by_task.values()), board.controls, cost))
+    by_task = across_backbones(headline(board.tables))
+    cost = DOLLARS if all(row.dollars for rows in by_task for row in rows if row.summary.tokens) else TOKENS
+    main = list(_plot(f"Score against {cost.name}", by_task, board.controls, cost))
     others = [
         plot
         for tables in by_backbone(board.tables)
@@ -66,6 +63,12 @@ def cost_plots(board: Board) -> Iterator[Plot]:
     main = [plot for plot in others if main and plot.data == main[0].data] or main
     yield from (replace(plot, is_main=True) for plot in main)
     yield from (plot for plot in others if plot not in main)
+
+
+def across_backbones(tables: Sequence[Sequence[Row]]) -> list[list[Row]]:
+    """Join the tables that differ only in their backbone."""
+    rows = (row for table in tables for row in table)
+    return list(group_by(rows, lambda row: (row.manifest.task, row.manifest.split, row.test_set_key)).values())
 
 
 def _plot(title: str, tables: Sequence[Sequence[Row]], controls: Sequence[Row], cost: Cost) -> Iterator[Plot]:

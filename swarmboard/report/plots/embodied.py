@@ -9,7 +9,7 @@ import numpy as np
 from swarmboard.report.document import printable
 from swarmboard.report.embodied.charts import RETURN, Chart, Series, make_charts
 from swarmboard.report.embodied.groups import Group, distinct_rows
-from swarmboard.report.plots.canvas import Plot
+from swarmboard.report.plots.canvas import COLOURS, Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 LINEAR_RETURN = 20
 """A logarithmic axis of returns stays linear within this distance of zero."""
-DASHES = ("-", "--", "-.")
+DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 PANEL_INCHES, LEAST_WIDTH, LEGEND_LINE_INCHES, CHARACTER_INCHES = (3.2, 2.4), 6.4, 0.2, 0.07
 
 Styles = Mapping[str, Mapping[str, Any]]
@@ -32,11 +32,13 @@ def embodied_plots(groups: Sequence[Group]) -> Iterator[Plot]:
 
 
 def _styles(charts: Sequence[Chart]) -> Styles:
-    """Give each label a style, so that a row looks the same in every plot. After ten colours, the dashes change."""
+    """Give each label a style, so that a row looks the same in every plot. When the colours run out, dashes differ."""
     lines = [line for chart in charts for line in chart.lines]
     ranked = sorted({line.label for line in lines if not line.ceiling})
+    colours = [colour for colour in COLOURS if colour != "#000000"]  # black is for the ceilings
     styles = {
-        name: {"color": f"C{n % 10}", "linestyle": DASHES[n // 10 % len(DASHES)]} for n, name in enumerate(ranked)
+        name: {"color": colours[n % len(colours)], "linestyle": DASHES[n // len(colours) % len(DASHES)]}
+        for n, name in enumerate(ranked)
     }
     return styles | {line.label: {"color": "black", "linestyle": ":"} for line in lines if line.ceiling}
 

@@ -10,13 +10,14 @@ import numpy as np
 from swarmboard.report.document import printable
 from swarmboard.report.plots.canvas import Plot
 from swarmboard.report.rows import Row, group_by
-from swarmboard.report.swarm_artifacts import Swarm, swarms_of
+from swarmboard.report.swarm_artifacts import OUT, Swarm, swarms_of
 from swarmboard.report.wording import backbone_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 GRAPHS_ACROSS, SMOOTHED_SHARE, MOST_NAMED_ITEMS = 4, 0.1, 40
+ARROW = {"arrowstyle": "-|>", "shrinkA": 11, "shrinkB": 11, "connectionstyle": "arc3,rad=.1"}
 
 
 def swarm_plots(table: Sequence[Row]) -> Iterator[Plot]:
@@ -40,21 +41,21 @@ def swarm_plots(table: Sequence[Row]) -> Iterator[Plot]:
 
 
 def _draw_graphs(swarm: Swarm, figure: "Figure") -> None:
-    ends = [edge.partition(">")[::2] for edge in swarm.edges] + [edge for each in swarm.used for edge in each.graph]
-    nodes = list(dict.fromkeys([*(parent for parent, _ in ends), *(child for _, child in ends)]))
+    learned = (node for each in swarm.used for edge in each.graph for node in edge)
+    nodes = list(dict.fromkeys([*(node for chain in swarm.agents for node in chain), OUT, *learned]))
     turns = np.linspace(0, 2 * np.pi, len(nodes), endpoint=False)
     places = dict(zip(nodes, zip(-np.sin(turns), np.cos(turns), strict=True), strict=True))
     across, down = min(len(swarm.used), GRAPHS_ACROSS), -(-len(swarm.used) // GRAPHS_ACROSS)
     figure.set_size_inches(max(3 * across, 6), 3 * down + 0.8)
-    figure.supxlabel("Learned edges only. The fixed ones, within each agent, are not drawn.", size=9)
+    figure.supxlabel("Blue edges are learned. Grey ones are fixed, and join the nodes of one agent.", size=9)
     for number, candidate in enumerate(swarm.used):
         axes = figure.add_subplot(down, across, number + 1)
         for node, place in places.items():
             axes.plot(*place, "o", color="0.9", markersize=22)
             axes.text(*place, printable(node), ha="center", va="center", size=8)
-        for parent, child in candidate.graph:
-            arrow = {"arrowstyle": "-|>", "color": "C0", "shrinkA": 11, "shrinkB": 11, "connectionstyle": "arc3,rad=.1"}
-            axes.annotate("", places[child], places[parent], arrowprops=arrow)
+        for edges, colour in ((swarm.fixed, "0.7"), (candidate.graph, "C0")):
+            for parent, child in edges:
+                axes.annotate("", places[child], places[parent], arrowprops=ARROW | {"color": colour})
         axes.set(title=f"Graph {number}, dev score {np.mean(candidate.dev_scores):.2f}", aspect="equal")
         axes.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2))
         axes.axis("off")

@@ -1,94 +1,106 @@
-"""Make the viewer's files.
+"""Make the viewer's files: its page, its scripts, and the index of its runs.
 
-Data is written as scripts, because a page opened from disk may load those, and in parts, so that it loads quickly.
+Data is written as scripts, because a page opened from disk may load those.
 """
 
-import json
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from swarmboard.harness.storage.format import Record
-from swarmboard.harness.storage.traces import read_traces
+from swarmboard.harness.storage.format import Run
 from swarmboard.harness.util.hashing import digest
-from swarmboard.report.compare import run_title
+from swarmboard.report.compare import grading_difference, run_title
+from swarmboard.report.formats.page import html_document
+from swarmboard.report.gate import Verdict
 from swarmboard.report.leaderboard import Board
-from swarmboard.report.rows import Row
+from swarmboard.report.pages import pages
+from swarmboard.report.plots.canvas import Plot
+from swarmboard.report.rows import Row, group_by
 from swarmboard.report.swarm_artifacts import swarms_of
+from swarmboard.report.verdicts import gate_page
+from swarmboard.report.viewer.charts import charts
+from swarmboard.report.viewer.records import data_file, record_files
 
-DATA, DATA_FILE = "data", r"(runs|[0-9a-f]{12}(-\d+)?)\.js"
-PART_BYTES, SHORT_ANSWER = 500_000, 80
+SCRIPTS = ("common", "board", "chart", "lists", "graph", "episode", "trace", "route")
+"""The files that `viewer.js` is joined from, in order. A page that is opened from disk cannot import modules."""
+GATE_PAGE = "baseline.md"
+Deferred = Callable[[], str]
+"""A function that makes a file's text, because that is slow and the file may never be asked for."""
 
 
-def site_files(board: Board, *, prompts: bool, baseline: Sequence[Row]) -> Iterator[tuple[str, str]]:
-    """Yield the path and text of each script, style sheet and data file.
+@dataclass(frozen=True)
+class Extras:
+    """What the viewer shows besides a leaderboard's rows and their records."""
 
-    Args:
-        board: The rows to show.
-        prompts: Whether to include prompts. They quote data sets, so leave them out of a site that may be published.
-        baseline: Further rows, which are offered only under "Compare with".
-    """
-    own = [row for table in (*board.rankings, board.controls) for row in table]
-    titles = {row.id: f"baseline: {run_title(row, baseline)}" for row in baseline}
+    prompts: bool = False
+    """Whether to include prompts and labels. They quote data sets, so a site that may be published has none."""
+    baseline: Sequence[Row] = ()
+    """Earlier runs, which are offered under "Compare with"."""
+    verdicts: Sequence[Verdict] = ()
+    """The gate's verdicts on the baseline, which become the first page."""
+    playback: Callable[[Run], dict[str, Any]] = lambda run: {"reason": "Its floor plan was not given."}
+    """A function that plays an embodied run's episodes again. That needs the task, which a report cannot load."""
+
+
+def site_files(board: Board, plots: Mapping[str, Plot], extras: Extras) -> Iterator[tuple[str, str | Deferred]]:
+    """Yield the path and content of each of the viewer's files, other than the plots."""
+    rows, titles = _rows(board, extras)
+    peers = group_by(rows, lambda row: (row.manifest.task, row.manifest.fingerprints["data"], *row.summary.by_item))
+    index = {}
+    for alike in peers.values():
+        for row in alike:
+            version = hashlib.sha256()
+            for path, text in record_files(row, extras.prompts):
+                version.update(text.encode())
+                yield path, text
+            if row.manifest.track != "text":
+                yield data_file(f"{row.id}-episodes", None)[0], partial(_episodes, row, extras)
+            index[row.id] = {"title": titles[row.id], "version": version.hexdigest()[:12], **_about(row, alike)}
+    here = Path(__file__).parent
+    files = [
+        data_file("runs", {"runs": index, "charts": charts(board)}),
+        ("viewer.js", "\n".join((here / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)),
+        ("viewer.css", (here / "viewer.css").read_text(encoding="utf-8")),
+    ]
+    first = {GATE_PAGE: gate_page(extras.verdicts)} if extras.verdicts else {}
+    stamps = [plot.stamp for plot in plots.values()]
+    yield from (*files, ("index.html", html_document(first | dict(pages(board, plots)), digest(files, stamps)[:12])))
+
+
+def _rows(board: Board, extras: Extras) -> tuple[list[Row], dict[str, str]]:
+    """Return every row whose items can be opened, and their titles by id."""
+    compared = [verdict.comparison for verdict in extras.verdicts if verdict.comparison]
+    own = [*(each.second for each in compared), *(row for table in (*board.rankings, board.controls) for row in table)]
+    earlier = [replace(row, is_baseline=True) for row in (*(each.first for each in compared), *extras.baseline)]
+    titles = {row.id: f"baseline: {run_title(row, earlier)}" for row in earlier}
     titles |= {row.id: f"{row.suite_label}: " * bool(row.suite_label) + run_title(row, own) for row in own}
-    rows = {row.id: row for row in (*baseline, *own)}
-    for name in ("viewer.js", "viewer.css"):
-        yield name, Path(__file__).with_name(name).read_text(encoding="utf-8")
-    yield _script("runs", _json({name: {"title": titles[name], **_about(row)} for name, row in rows.items()}))
-    for row in rows.values():
-        yield from _run_files(row, prompts)
+    return list({row.id: row for row in (*earlier, *own)}.values()), titles
 
 
-def _about(row: Row) -> dict[str, Any]:
-    """Return a row's entry in the index of runs. Runs with the same `test` can be compared."""
-    manifest = row.manifest
-    used = {f"{seed}/{fold}": [each.graph for each in swarm.used] for (seed, fold), swarm in swarms_of(row.run).items()}
+def _about(row: Row, alike: Sequence[Row]) -> dict[str, Any]:
+    """Return a row's entry in the index. `alike` are the rows on the same items and data."""
+    swarms = {
+        f"{seed}/{fold}": {"agents": swarm.agents, "fixed": swarm.fixed, "graphs": [each.graph for each in swarm.used]}
+        for (seed, fold), swarm in swarms_of(row.run).items()
+    }
     return {
-        "task": manifest.task,
-        "test": digest(manifest.task, sorted(manifest.scope.items), manifest.fingerprints["data"]),
-        "seeds": row.summary.seeds,
-        "graphs": used,
+        **{"task": row.manifest.task, "items": row.summary.items, "seeds": row.summary.seeds},
+        **{"embodied": row.manifest.track != "text", "baseline": row.is_baseline, "swarms": swarms},
+        "peers": {other.id: _objection(row, other) for other in alike if other is not row},
     }
 
 
-def _run_files(row: Row, prompts: bool) -> Iterator[tuple[str, str]]:
-    """Yield the files that hold a row's records and traces, and then its list of items."""
-    records = {(record.item, record.seed): record for record in row.run.records()}
-    items: dict[str, list[Any]] = {item: [None] * row.summary.seeds for item in row.manifest.scope.items}
-    groups = {record.item: record.group for record in records.values()}
-    part: list[str] = []
-    number = size = 0
-    for record, trace in _with_traces(row, records, prompts):
-        tokens, answer = record.prompt_tokens + record.completion_tokens, _short(record.answer)
-        estimated = int(record.estimated_calls > 0)
-        items[record.item][record.seed] = [record.score, record.status, answer, tokens, number, len(part), estimated]
-        part.append(_json(record.model_dump(exclude_none=True) | trace))
-        if (size := size + len(part[-1])) > PART_BYTES:
-            yield _script(f"{row.id}-{number}", f"[{','.join(part)}]")
-            part, number, size = [], number + 1, 0
-    if part:
-        yield _script(f"{row.id}-{number}", f"[{','.join(part)}]")
-    yield _script(row.id, _json([[item, groups[item], seeds] for item, seeds in items.items()]))
+def _objection(one: Row, other: Row) -> dict[str, str]:
+    """Refuse a comparison as `bench compare` does. The gate allows another version of a grader, with a warning here."""
+    if not (reason := grading_difference(one.manifest, other.manifest)):
+        return {}
+    if one.is_baseline != other.is_baseline and not grading_difference(one.manifest, other.manifest, any_grader=True):
+        return {"warning": "These runs have different versions of the grader, which may explain some differences."}
+    return {"refusal": f"These runs cannot be compared: {reason}."}
 
 
-def _with_traces(
-    row: Row, records: dict[tuple[str, int], Record], prompts: bool
-) -> Iterator[tuple[Record, dict[str, Any]]]:
-    """Yield each record with its trace, which is empty if none was saved. Records are popped from `records`."""
-    for trace in read_traces(row.run, prompts=prompts):
-        if record := records.pop((trace["item"], trace["seed"]), None):
-            yield record, {"reply": trace["reply"], "trace": trace["calls"]}
-    yield from ((record, {}) for record in records.values())
-
-
-def _short(answer: object) -> str:
-    text = "" if answer is None else " ".join(str(answer)[: 2 * SHORT_ANSWER].split())
-    return text if len(text) <= SHORT_ANSWER else text[: SHORT_ANSWER - 1] + "…"
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
-
-
-def _script(name: str, value: str) -> tuple[str, str]:
-    return f"{DATA}/{name}.js", f'(window.swarmboard ??= {{}})["{name}"] = {value};\n'
+def _episodes(row: Row, extras: Extras) -> str:
+    return data_file(f"{row.id}-episodes", extras.playback(row.run))[1]

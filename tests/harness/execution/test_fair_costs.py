@@ -44,7 +44,7 @@ def test_a_system_that_repeats_a_greedy_request_costs_as_much_as_one_that_keeps_
 
 def test_repeated_samples_are_all_charged(run):
     async def samples(problem, model):
-        return [await model.ask("Think", temperature=1) for _ in range(3)][0]
+        return "".join([await model.ask("Think", temperature=1) for _ in range(3)])
 
     assert list(run(system=sb.system(samples), limit=1)[["calls", "depth"]].values[0]) == [3, 3]
 
