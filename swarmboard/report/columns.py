@@ -363,7 +363,7 @@ COLUMNS = [
     ),
     Column(
         "Local",
-        lambda row: row.summary.local_tokens,
+        lambda row: row.summary.local_tokens or None,
         "{:,.0f}",
         tables=[COSTS, EPISODE_COSTS, COMPARED],
         legend="Local is the mean number of tokens per item that the system's own local model read, such as "
@@ -415,7 +415,7 @@ COLUMNS = [
     ),
     Column(
         "Training local",
-        lambda row: row.summary.training.local_tokens,
+        lambda row: row.summary.training.local_tokens or None,
         "{:,}",
         tables=[COSTS, EPISODE_COSTS],
         legend="Training local is the mean number of tokens that the local model read while one seed was trained.",

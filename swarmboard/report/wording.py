@@ -136,6 +136,8 @@ def caveats(row: Row) -> list[str]:
     uncounted = [f"{summary.estimated_calls:,} call(s)"] * row.tokens_estimated + ["training"] * row.training_estimated
     if uncounted:
         found.append(f"the tokens of {' and of '.join(uncounted)} are estimated")
+    if summary.local_tokens and (lacking := summary.uncounted_computations):
+        found.append(f"local tokens were not counted for {lacking} of {summary.records} answers")
     if summary.calls > 1 and charged_for_repeats(row.run):
         found.append("an earlier version charged it again for each repeated request, so its costs are too high")
     return found

@@ -12,7 +12,7 @@ from tests.support.scripted import error, prompt_of
 
 
 async def repeat(problem, model, times: int = 1):
-    return [await model.ask(problem.prompt) for _ in range(times)][-1]
+    return [await model.ask(problem.prompt, temperature=1) for _ in range(times)][-1]
 
 
 async def silent(problem, model):

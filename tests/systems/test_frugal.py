@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from itertools import cycle
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 from hypothesis import given
@@ -106,8 +107,11 @@ def test_without_a_selector_each_price_has_one_choice_for_all_items(run, options
     assert "(2 rows)" in only("training-*.svg", "leaderboards").read_text()
 
 
-def test_the_token_penalty_makes_graphs_cheaper(run, options):
-    options |= SMALL_SWARM | {"selector": "none", "steps": 30, "checkpoint_every": 30, "theta": 0.5, "k": 1}
+def test_the_token_penalty_makes_graphs_cheaper(run, server, options):
+    # Replies that differ keep the nodes from repeating each other's requests, which would be free.
+    server.script = lambda body: f"Answer: {crc32(prompt_of(body).encode())}"
+    options |= SMALL_SWARM | {"selector": "none", "steps": 200, "checkpoint_every": 200, "theta": 0.5, "k": 1}
+    options |= {"train_items": 2, "dev_items": 1}
     tokens = []
     for price in (0, 1):
         run(system="dynaswarm-frugal", set=options | {"edge_price": price, "colours": "red"}, limit=1, out=str(price))

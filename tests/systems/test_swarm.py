@@ -123,7 +123,7 @@ def test_a_node_waits_for_its_parents_and_graphs_share_their_draws():
         return f"Step {seed}." if seed else f"Thinking about {len(prompt)} letters."
 
     plain, joined = (run_graph(graph, RIDDLE, script)[1] for graph in ((), (("R", "T1"),)))
-    assert min(call.start for call in joined.calls if call.path[0] == "T1") == 3
+    assert min(call.start for call in joined.calls if call.path[0] == "T1") == 2  # G2 repeats the request of G1
     seeds = [{call.request.seed for call in meter.calls if call.path[0] in ("T1", "T2")} for meter in (plain, joined)]
     assert seeds[0] < seeds[1]
 

@@ -116,6 +116,8 @@ class Summary(BaseModel):
     """The mean number of input and output tokens per item."""
     local_tokens: float = Field(default=0, exclude_if=lambda tokens: not tokens)
     """The mean number of tokens per item that the system's own local models read. They are no part of `tokens`."""
+    uncounted_computations: int = Field(default=0, exclude=True)
+    """The number of records that have local computation but no local tokens. It is not saved."""
     seconds: float
     """The mean latency of an item."""
     roles: dict[str, dict[str, float]]
@@ -195,7 +197,7 @@ def summarise(run: Run) -> Summary:
     statuses: Counter[str] = Counter()
     notes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     dropped_fields: Counter[str] = Counter()
-    truncated_calls, estimated_calls, seed_folds, grading = 0, 0, set(), Cost()
+    truncated_calls, estimated_calls, uncounted, seed_folds, grading = 0, 0, 0, set(), Cost()
     by_item, answers = {item: [0.0] * scope.seeds for item in sorted(scope.items)}, set()
     for record in run.records():
         scores.add(record.seed, record.score)
@@ -222,6 +224,7 @@ def summarise(run: Run) -> Summary:
         statuses[record.status] += 1
         truncated_calls += record.truncated_calls
         estimated_calls += record.estimated_calls
+        uncounted += record.compute_seconds > 0 and not record.local_tokens
         for name in set(record.dropped_fields):
             dropped_fields[name] += 1
         seed_folds.add((record.seed, record.fold))
@@ -257,6 +260,7 @@ def summarise(run: Run) -> Summary:
         estimated_calls=estimated_calls,
         dropped_fields=dict(sorted(dropped_fields.items())),
         **means,
+        uncounted_computations=uncounted,
         tokens=means["prompt_tokens"] + means["completion_tokens"],
         roles={role: {name: total / count for name, total in share.items()} for role, share in roles.items()},
         training=_training_cost(run, seed_folds),

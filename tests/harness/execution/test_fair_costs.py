@@ -80,3 +80,7 @@ def test_the_tokens_of_a_local_model_are_shown_beside_the_backbones(run):
         if "500" in line or "| Training local" in line
     )
     assert [own[headings.index(name)] for name in ("Local", "Training local")] == ["40", "500"]
+    first, second = map(json.loads, only("routes-*/records.jsonl").read_text().splitlines())
+    older = first | {"local_tokens": 0, "compute_seconds": 1}
+    only("routes-*/records.jsonl").write_text(f"{json.dumps(older)}\n{json.dumps(second)}\n")
+    assert "local tokens were not counted for 1 of 2 answers" in " ".join(bench("leaderboard").stdout.split())

@@ -11,7 +11,7 @@ from tests.support.timed_engine import play
 def test_latency_and_depth_follow_the_critical_path():
     async def chain(model):
         for _ in range(3):
-            await model.ask("1")
+            await model.ask("1", temperature=1)
 
     async def system(model):
         await model.ask("2")
@@ -20,7 +20,7 @@ def test_latency_and_depth_follow_the_critical_path():
 
     _, meter, requests = play(system)
     assert (meter.clock.seconds, meter.clock.depth) == (7.5, 5)
-    assert (len(meter.calls), meter.tokens, len(requests)) == (6, 66, 4)
+    assert (len(meter.calls), meter.tokens, len(requests)) == (6, 66, 6)
 
 
 def test_plain_asyncio_is_timed_as_serial():
@@ -44,10 +44,10 @@ def test_a_branch_starts_when_what_it_awaits_has_ended():
     assert (meter.clock.seconds, meter.clock.depth) == (9, 2)
 
 
-def test_equal_greedy_requests_in_flight_are_sent_once_and_charged_each():
+def test_equal_greedy_requests_in_flight_are_sent_and_charged_once():
     _, meter, requests = play(lambda model: model.gather(*(model.ask("1") for _ in range(5))))
     assert [request.seed for request in requests] == [None]
-    assert meter.tokens == 55
+    assert meter.tokens == 11
 
 
 def test_every_sample_has_a_stable_seed_of_its_own():

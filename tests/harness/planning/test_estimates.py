@@ -78,7 +78,9 @@ def test_a_pilot_narrows_the_estimate_around_the_whole_run(run, server):
 @pytest.mark.parametrize("system", ["gptswarm", "dynaswarm-frugal"])
 def test_a_finished_swarm_is_estimated_at_what_it_used_although_nearly_all_its_requests_repeat(run, server, system):
     search = (
-        SMALL_SWARM | {"steps": 100, "train_items": 4, "dev_items": 2} | {"selector": "none"} * ("frugal" in system)
+        SMALL_SWARM
+        | {"steps": 100, "train_items": 4, "dev_items": 2}
+        | ({"selector": "none"} if "frugal" in system else {})
     )
     server.script, settings = planted_model, {"system": system, "seeds": 2, "no_cache": True, "set": search}
     [finished] = run(**settings, limit=5).to_dict("records")

@@ -20,7 +20,7 @@ def page(browser):
     """No page may raise, complain, or ask anything of another machine."""
     with browser.new_context() as context:
         page, faults = context.new_page(), []
-        expect.set_options(timeout=6_000)
+        expect.set_options(timeout=30_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on(

@@ -87,8 +87,9 @@ def test_half_finished_runs_end_in_their_folders_and_nothing_is_repeated(resume,
 
     unbroken = resume(suite, out="unbroken", no_cache=True)
     assert unbroken.attrs["spent"]["calls"] > board.attrs["spent"]["calls"]
+    blank = {"run": "", "local_tokens": 0}  # the first release did not count a selector's tokens
     for resumed, fresh in zip(board["folder"], unbroken["folder"], strict=True):
-        assert [each | {"run": ""} for each in timeless(resumed)] == [each | {"run": ""} for each in timeless(fresh)]
+        assert [each | blank for each in timeless(resumed)] == [each | blank for each in timeless(fresh)]
 
 
 @pytest.mark.parametrize("suite", ["text.toml", "swarms.toml"])
