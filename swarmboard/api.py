@@ -220,7 +220,7 @@ def run_all(settings: Settings, spent: Spent) -> Board:
         raise Incomplete(f"{error} Finished work is saved: run the same command again to resume.") from error
     controls_first = sorted(jobs, key=lambda job: not job.manifest.control)
     runs = {(job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for job in controls_first}
-    if lost := next((job.folder for job in jobs if not (job.folder / RECORDS).exists()), None):
+    if lost := next((job.folder for job in jobs if not any(job.folder.glob(f"{RECORDS}*"))), None):
         raise Incomplete(f"The records of {lost} were removed while the command ran. Run it again to restore them.")
     stored = (Run.open(run.folder).manifest for run in runs.values())  # with any prices that were given earlier
     prices = {name: price for manifest in stored for name, price in manifest.prices.items()}

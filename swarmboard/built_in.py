@@ -44,6 +44,7 @@ SYSTEMS = {
     "cot": "swarmboard.baselines.cot:cot",
     "self-consistency": "swarmboard.baselines.self_consistency:self_consistency",
     "adaptive-consistency": "swarmboard.baselines.adaptive_consistency:adaptive_consistency",
+    "lead-vote": "swarmboard.baselines.lead_vote:lead_vote",
     "tot": "swarmboard.baselines.tot:tot",
     "got": "swarmboard.baselines.got:got",
     "autogpt": "swarmboard.baselines.autogpt:autogpt",
@@ -69,8 +70,11 @@ SYSTEMS = {
     "lgc-marl-replay": "swarmboard.systems.lgc_marl.method:REPLAY",
     "plan-executor": "swarmboard.systems.lgc_marl.executor:plan_executor",
 }
+SAMPLERS = ("io", "cot", "self-consistency", "adaptive-consistency", "lead-vote")
+"""The systems whose every call asks for a whole answer, so that their replies can be exported as samples."""
 
 ENGINES = {
+    "recorded": "swarmboard.tasks.pools.provider:PROVIDER",
     "scripted": "swarmboard.harness.engines.scripted:PROVIDER",
     "server": "swarmboard.harness.engines.openai.provider:PROVIDER",
     "vllm": "swarmboard.harness.engines.vllm:PROVIDER",

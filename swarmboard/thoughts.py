@@ -6,7 +6,7 @@ This module is public. Import it as `from swarmboard import thoughts`.
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from statistics import fmean
 
 from swarmboard.harness.contracts import Chosen, Problem
@@ -16,7 +16,7 @@ from swarmboard.harness.search import State
 
 __all__ = [
     "NEUTRAL", "VERDICT_VALUES", "advance", "conclude", "feedback", "judge", "pick", "propose", "read_verdict",
-    "successors", "try_sample", "value_of", "vote",
+    "successors", "try_sample", "value_of", "vote", "vote_until_settled",
 ]  # fmt: skip
 
 VERDICT_VALUES = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}
@@ -267,3 +267,41 @@ def vote(problem: Problem, replies: Sequence[str], keys: Sequence[Hashable] | No
     keys = [problem.key(problem.parse(reply)) for reply in replies] if keys is None else keys
     ballots = [(reply, key) for reply, key in zip(replies, keys, strict=True) if problem.answer(reply) is not None]
     return Chosen(problem.majority(*zip(*ballots, strict=True)) if ballots else "", replies)
+
+
+async def vote_until_settled(
+    problem: Problem, model: Model, needed: Callable[[Counter[Hashable], int], int], temperature: float = 0.7
+) -> Chosen:
+    """Sample chains of thought in rounds until a stopping rule is met, and then vote on their answers.
+
+    It draws the same samples as self-consistency does, so that the two can be compared in pairs.
+
+    Args:
+        problem: The problem being solved.
+        model: The model to sample from.
+        needed: The stopping rule. It takes the votes for each answer and the number of samples so far, and returns how
+            many to draw in the next round, or 0 to stop.
+        temperature: The sampling temperature.
+
+    Returns:
+        The winning reply, with all the samples as its `candidates`.
+
+    Example:
+        >>> def until_two_agree(votes, drawn):
+        ...     return 2 - max(votes.values(), default=0)
+        >>> model = sb.ScriptedModel(["Answer: 41", "Answer: 42", "Answer: 42"])
+        >>> asyncio.run(vote_until_settled(sb.Question("1", "What is 6 times 7?"), model, until_two_agree))
+        'Answer: 42'
+    """
+    prompt = problem.solve_prompt(problem.start(), "reasoned")
+    chains: list[str] = []
+    keys: list[Hashable] = []
+    votes: Counter[Hashable] = Counter()
+    while (count := needed(votes, len(chains))) > 0:
+        # Naming each call by its number gives it the seed that the same sample has in self-consistency.
+        numbers = range(len(chains), len(chains) + count)
+        asks = (model.ask(prompt, temperature=temperature) for _ in numbers)
+        chains += (new := await model.gather(*asks, names=map(str, numbers)))
+        keys += await asyncio.gather(*map(problem.behaviour, new))
+        votes.update(keys[number] for number in numbers if problem.answer(chains[number]) is not None)
+    return vote(problem, chains, keys)

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import runpy
 import shutil
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
@@ -12,20 +14,42 @@ from tests.support.commands import bench, only, timeless
 from tests.support.paths import ROOT
 from tests.support.rooms import scene
 
-TEXT_RUNS = [run.folder for run in find_runs(ROOT / "results") if run.manifest.track == "text"]
+TEXT_RUNS = [
+    run.folder
+    for run in find_runs(ROOT / "results")
+    if run.manifest.track == "text" and not run.manifest.recorded_models
+]
+RECORDED_RUNS = [
+    "aime-2025/recorded_gpt-oss-20b/*",
+    "aime-2025/recorded_exaone-deep-32b/lead-vote-*",
+    "math500/recorded_phi-4-reasoning/cot-*",
+]
+"""The part of the sampling study that is recomputed. All of it takes ten minutes."""
 
 
 def replays(folder):
     """Whether today's code, given the recorded replies, arrives at the recorded answers, scores and costs."""
     result = bench("replay", folder, "--out", "again")
     assert result.exit_code == 0, result.stderr
-    recorded, replayed = ([record | {"run": ""} for record in timeless(each)] for each in (folder, "again"))
+    recorded, replayed = (sorted(str(record | {"run": ""}) for record in timeless(each)) for each in (folder, "again"))
     return recorded == replayed
 
 
 @pytest.mark.parametrize("folder", TEXT_RUNS, ids=lambda folder: str(folder.relative_to(ROOT / "results")))
 def test_a_text_run_replays(folder):
     assert replays(folder)
+
+
+@pytest.mark.parametrize("pattern", RECORDED_RUNS)
+def test_runs_on_published_replies_follow_from_their_pools(pattern):
+    for folder in (ROOT / "results" / "sampling").glob(pattern):
+        shutil.copytree(folder, Path("chosen", folder.name), ignore=shutil.ignore_patterns("local"))
+    assert replays("chosen")
+
+
+def test_the_findings_tables_are_those_of_the_committed_runs():
+    report = runpy.run_path(ROOT / "scripts" / "sampling_study.py")["report"]
+    assert report(ROOT / "results" / "sampling") in (ROOT / "docs" / "findings.md").read_text()
 
 
 @pytest.mark.parametrize("field", ["score", "completion_tokens"])

@@ -75,13 +75,16 @@ def test_the_gates_commands_work_on_a_committed_run():
     assert [bench(*replay).exit_code, bench(*check).exit_code] == [0, 0]
 
 
-def test_the_readmes_leaderboard_is_the_committed_one():
-    sections = (ROOT / "leaderboards" / "tasks" / "humaneval.md").read_text().split("\n## ")
-    [subset] = (section for section in sections if "fold=3" in section)
-    subset = subset.replace(SAME, "")
-    published = {(row.get("System"), *cell) for table in tables(subset) for row in table for cell in row.items()}
-    [shown] = (table for table in tables((ROOT / "README.md").read_text()) if "Median" in table[0])
-    assert len(shown) == 11 and {(row["System"], *cell) for row in shown for cell in row.items()} <= published
+@pytest.mark.parametrize(
+    ("page", "task", "mark", "rows"),
+    [("README.md", "aime-2025", "the average model", 5), ("docs/reference-results.md", "humaneval", "fold=3", 11)],
+)
+def test_a_table_of_results_is_the_committed_one(page, task, mark, rows):
+    sections = (ROOT / "leaderboards" / "tasks" / f"{task}.md").read_text().replace(SAME, "").split("\n## ")
+    [section] = (section for section in sections if mark in section)
+    published = {(row.get("System"), *cell) for table in tables(section) for row in table for cell in row.items()}
+    [shown] = (table for table in tables((ROOT / page).read_text()) if "Median" in table[0])
+    assert len(shown) == rows and {(row["System"], *cell) for row in shown for cell in row.items()} <= published
 
 
 @pytest.mark.parametrize("grader", ["text", "number", "math"])

@@ -1,6 +1,5 @@
 """Adaptive consistency (Aggarwal et al., 2023): self-consistency that stops sampling once the vote is settled."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeFloat
 
 import swarmboard as sb
+from swarmboard.thoughts import vote_until_settled
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,8 @@ def effort(problem: sb.Problem, options: Mapping[str, Any], fold: sb.Fold) -> sb
 @sb.system(name="adaptive-consistency", version=1, effort=effort)
 async def adaptive_consistency(problem: sb.Problem, model: sb.Model, sampling: Sampling = Sampling()) -> str:
     """Chains of thought are sampled until the leading answer is settled, up to a cap."""
-    prompt = problem.solve_prompt(problem.start(), "reasoned")
-    chains: list[str] = []
-    keys: list[Hashable] = []
-    votes: Counter[Hashable] = Counter()
-    while count := still_needed(votes, sampling.confidence, sampling.max_samples - len(chains)):
-        # Naming each call by its number gives it the seed that the same sample has in self-consistency.
-        numbers = range(len(chains), len(chains) + count)
-        asks = (model.ask(prompt, temperature=sampling.temperature) for _ in numbers)
-        chains += (new := await model.gather(*asks, names=map(str, numbers)))
-        keys += await asyncio.gather(*map(problem.behaviour, new))
-        votes.update(keys[number] for number in numbers if problem.answer(chains[number]) is not None)
-    return sb.vote(problem, chains, keys)
+
+    def needed(votes: Counter[Hashable], drawn: int) -> int:
+        return still_needed(votes, sampling.confidence, sampling.max_samples - drawn)
+
+    return await vote_until_settled(problem, model, needed, sampling.temperature)

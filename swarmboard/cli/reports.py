@@ -1,4 +1,4 @@
-"""The subcommands that read saved runs: `leaderboard`, `view`, `runs`, `compare`, `check` and `export`."""
+"""The subcommands for saved runs: `leaderboard`, `view`, `runs`, `compare`, `check`, `export` and `pack`."""
 
 import os
 import shlex
@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from swarmboard.cli.common import PRICE_FORM, PRICE_HELP, Json, Results, Texts, command, exit_codes, to_json, to_table
-from swarmboard.harness.errors import BadInput, say
+from swarmboard.harness.errors import BadInput, say, unknown
 
 if TYPE_CHECKING:
     from swarmboard.harness.storage.format import Run
@@ -244,22 +244,59 @@ def check(
 
 @command(HEADING)
 def export(
-    run: Annotated[str, Argument(help="A HumanEval run's folder, or the name of a system with one run in ./results.")],
+    run: Annotated[str, Argument(help="A run's folder, or the name of a system with one run in ./results.")],
     seed: Annotated[
         int | None, Option(metavar="N", help="Export only this seed. Default: all seeds, as pass@k needs.")
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The file to write the samples to.")] = Path("samples.jsonl"),
+    format_: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="samples|human-eval",
+            help="The kind of file to write. Default: human-eval for a HumanEval run, and samples for any other.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Export a HumanEval run's programs for OpenAI's human-eval.
+    """Export a run's samples, to replay them or for OpenAI's human-eval.
 
-    The file has one sample for each item and seed, in the format that the official evaluation script reads.
+    A file of samples has every reply of the backbone, and serves other methods as --backbone recorded:FILE. A file for
+    human-eval has one program for each item and seed, in the format that the official evaluation script reads.
     """
     with exit_codes():
-        from swarmboard.report.samples import export_samples
+        from swarmboard.report.lookup import NoSuchRun, named_run
+        from swarmboard.report.own_samples import export_pool
+        from swarmboard.report.samples import TASK, export_samples
 
-        exported = export_samples(run, seed, out)
+        if (kind := format_ and format_.lower()) not in (None, "samples", "human-eval"):
+            raise unknown("format", str(format_), ("samples", "human-eval"))
+        if out.suffix == ".gz":
+            raise BadInput(f"--out {out}: samples are written as plain JSON lines. Name a .jsonl file.")
+        found = None
+        if kind != "samples":  # a system's HumanEval run comes before its others
+            with suppress(*[] if kind else [NoSuchRun]):
+                found = named_run(run, TASK, lambda manifest: manifest.task == TASK, "exported")
+        exported = (
+            export_samples(found, seed, out)
+            if found
+            else export_pool(named_run(run, "any task", lambda _: True, "exported"), seed, out)
+        )
         print(to_json(exported.as_dict()) if as_json else exported)
+
+
+@command(HEADING)
+def pack(results: Results = Path("results")) -> None:
+    """Compress the records of saved runs, so that they take less room.
+
+    Every command reads packed runs as it does others, and they can be resumed.
+    """
+    with exit_codes():
+        from swarmboard.harness.storage import packing
+        from swarmboard.harness.storage.format import find_runs
+
+        saved = list(map(packing.pack, find_runs(results)))
+        print(f"Packed {len(saved)} run(s), which saves {sum(saved) / 1e6:,.1f} MB.")
 
 
 def _limits(tolerance: Texts, cost_tolerance: Texts, significant: bool) -> "Limits":

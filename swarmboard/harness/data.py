@@ -9,7 +9,7 @@ import os
 import urllib.request
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from swarmboard.harness.errors import BadInput, say
@@ -36,6 +36,10 @@ class Source:
     def place(self) -> Path:
         """The local folder from which the files are read."""
         return (mirror() or cache_folder() / "data") / self.folder
+
+    def only(self, name: str) -> "Source":
+        """Return the data set that has just this one of the files."""
+        return replace(self, checksums={name: self.checksums[name]})
 
     def missing(self) -> list[str]:
         """List the files that are not on this machine yet."""

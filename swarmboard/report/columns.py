@@ -282,7 +282,7 @@ COLUMNS = [
     # Costs
     Column(
         "Latency",
-        lambda row: row.summary.seconds,
+        lambda row: row.seconds,
         "{:.2f} s",
         tables=[COSTS, OVERVIEW],
         csv="latency",
@@ -674,4 +674,5 @@ COLUMNS = [
     ),
     _csv_only("local_tokens", lambda row: row.summary.local_tokens),
     _csv_only("training_local_tokens", lambda row: row.summary.training.local_tokens),
+    _csv_only("recorded", lambda row: "; ".join(dict.fromkeys(row.manifest.recorded_models.values()))),
 ]

@@ -73,7 +73,7 @@ class Comparison:
             **{"first": str(first.run.folder), "second": str(second.run.folder), "items": gap.items},
             **{"means": [first.summary.mean, second.summary.mean], "difference": gap.mean},
             **{"interval": gap.interval, "p": gap.p, "token_ratio": self.token_ratio},
-            "latency_ratio": _ratio(second.summary.seconds, first.summary.seconds),
+            "latency_ratio": None if second.seconds is None else _ratio(second.seconds, first.seconds or 0),
             "tokens_estimated": self.tokens_estimated,
             **{name: [getattr(first.summary, name), getattr(second.summary, name)] for name in SIDE_BY_SIDE},
             "flipped": [flip._asdict() for flip in self.flips],
@@ -133,7 +133,7 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
                     "Mean": f"{row.summary.mean:.3f}",
                     "Seeds": str(row.summary.seeds),
                     **{heading: cell for column in tokens for heading, cell in column.cells(row).items()},
-                    "Latency": f"{row.summary.seconds:.2f} s",
+                    "Latency": "-" if row.seconds is None else f"{row.seconds:.2f} s",
                 }
                 for letter, row in rows.items()
             ]

@@ -15,11 +15,11 @@ def contents(board: Board, *, brief: bool = False) -> list[Block]:
 
     Args:
         board: The rows to show.
-        brief: Whether to leave out what is too long for a terminal: the front page, the scores by subject and the
-            papers' figures.
+        brief: Whether to leave out what is too long for a terminal: the front page, the tables that an average
+            stands for, the scores by subject and the papers' figures.
     """
     blocks: list[Block] = [Heading("Leaderboard", 1), *(() if brief else front(board))]
-    for tables in by_backbone(board.tables):
+    for tables in by_backbone([*board.averages, *(board.unaveraged if brief else board.tables)]):
         blocks += [*overview_section(tables), *task_sections(tables, board.controls, brief=brief)]
     for group in board.embodied:
         blocks += [*scene_overview(group), *scene_sections(group)]

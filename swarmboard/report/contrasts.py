@@ -45,9 +45,12 @@ def check_contrasts(tables: Sequence[Sequence[Row]], layout: Layout) -> None:
 
 def _named(table: Sequence[Row], name: str) -> Row | None:
     """Find a row by its label, or else by its system's name."""
-    wanted = name.casefold().replace(" ", "")
-    found = [row for row in table if row.label.casefold().replace(" ", "") == wanted]
-    found = found or [row for row in table if row.manifest.system.casefold().replace(" ", "") == wanted]
+
+    def plain(text: str) -> str:
+        return "".join(text.casefold().split())
+
+    found = [row for row in table if plain(row.label) == plain(name)]
+    found = found or [row for row in table if plain(row.manifest.system) == plain(name)]
     if len(found) > 1:
         raise BadInput(f"{name} has several rows. Name one of them: {'; '.join(row.label for row in found)}.")
     return next(iter(found), None)

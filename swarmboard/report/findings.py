@@ -10,6 +10,7 @@ from swarmboard.report.wording import backbone_names, listed, marked, table_name
 
 MOST_FINDINGS = 6
 """At most this many differences are described, so that the findings can be read in a minute."""
+HELD_BACK, NOTABLE_SHARE = ("truncated", "overflow", "refused", "limit"), 0.05
 
 
 def findings(rankings: Sequence[Sequence[Row]], controls: Sequence[Row]) -> list[str]:
@@ -20,6 +21,7 @@ def findings(rankings: Sequence[Sequence[Row]], controls: Sequence[Row]) -> list
     several = len(set(backbones) - {NO_BACKBONE}) > 1
     for task, backbone, rows in zip(table_names(rankings), backbones, rankings, strict=True):
         place = f"{task} with {backbone}" if several and backbone != NO_BACKBONE else task
+        place = f"{task}, averaged over {len(rows[0].parts)} models" if rows[0].parts else place
         controlled = with_controls(rows, controls) if rows[0].can_rank else []
         if not rows[0].can_rank:
             open_questions.setdefault(f"With fewer than {FEWEST_TO_RANK} items, nothing is ranked on", []).append(place)
@@ -44,23 +46,40 @@ def _planned(rows: Sequence[Row]) -> list[str]:
 
 
 def _of_the_best(rows: Sequence[Row]) -> list[str]:
-    """Compare the best row with the strongest that it is shown to beat."""
+    """Compare the best row with the strongest that it is shown to beat, and with a much cheaper one that it is not."""
     rivals = sorted((row for row in rows if row.competes), key=lambda row: (row.p is not None, -row.mean))
     if not (beaten := next((row for row in rivals if not row.tied), None)):
         return []
-    level = sum(row.tied for row in rivals) - 1
-    return [_beats(rivals[0], beaten) + f"; it is not told apart from {level} other(s)" * bool(level)]
+    best, level = rivals[0], [row for row in rivals[1:] if row.tied]
+    sentence = _beats(best, beaten) + f"; it is not told apart from {len(level)} other(s)" * bool(level)
+    close = (row for row in level if difference(row.scores, best.scores).p >= ALPHA)  # even without a correction
+    cheapest = min(close, key=lambda row: row.dollars or row.summary.tokens, default=best)
+    if not 0 < cheapest.summary.tokens <= best.summary.tokens / 2:
+        return [sentence]
+    gap = _by(difference(cheapest.scores, best.scores))
+    return [f"{sentence}. Of those, {cheapest.label} trails it {gap}{_at_cost(cheapest, best)}"]
 
 
 def _beats(winner: Row, loser: Row) -> str:
     sentence = f"{winner.label} beats {loser.label} {_by(difference(loser.scores, winner.scores))}"
-    estimated = winner.tokens_estimated or loser.tokens_estimated
-    if winner.dollars and loser.dollars:
-        return f"{sentence}, at {marked(_times(winner.dollars / loser.dollars), estimated)} times the price"
-    if winner.summary.tokens and loser.summary.tokens:
-        ratio = winner.summary.tokens / loser.summary.tokens
-        return f"{sentence}, at {marked(_times(ratio), estimated)} times the tokens"
-    return sentence
+    return sentence + _at_cost(winner, loser) + _held_back(loser)
+
+
+def _at_cost(row: Row, other: Row) -> str:
+    estimated = row.tokens_estimated or other.tokens_estimated
+    if row.dollars and other.dollars:
+        return f", at {marked(_times(row.dollars / other.dollars), estimated)} times the price"
+    if row.summary.tokens and other.summary.tokens:
+        return f", at {marked(_times(row.summary.tokens / other.summary.tokens), estimated)} times the tokens"
+    return ""
+
+
+def _held_back(loser: Row) -> str:
+    """Say so if a row has lost many answers to a limit or a refusal, which says little about its method."""
+    share = sum(loser.summary.statuses.get(status, 0) for status in HELD_BACK) / loser.summary.records
+    return f", but a limit or a refusal left {share:.0%} of the loser's items without an answer" * (
+        share >= NOTABLE_SHARE
+    )
 
 
 def _by(gain: Difference) -> str:

@@ -7,11 +7,12 @@ from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table
 from swarmboard.report.embodied.names import setting_parts
 from swarmboard.report.findings import findings
 from swarmboard.report.leaderboard import Board
-from swarmboard.report.rows import FEWEST_TO_RANK, Row
+from swarmboard.report.rows import FEWEST_TO_RANK, Row, group_by
 from swarmboard.report.tables import columns_of, overview
-from swarmboard.report.wording import ESTIMATE_LEGEND, backbone_name
+from swarmboard.report.wording import ESTIMATE_LEGEND, backbone_name, listed, recorded_remark
 
 Rankings = Sequence[Sequence[Row]]
+AVERAGED = "averaged"
 MARKS = [
     "A bold score is the best on its task and backbone, and one in italics is not significantly different from that. "
     f"Nothing is marked on fewer than {FEWEST_TO_RANK} items.",
@@ -30,10 +31,15 @@ def _is_headline(rows: Sequence[Row]) -> bool:
 
 
 def main_rankings(board: Board) -> dict[str, Rankings]:
-    """Return the rankings of each track's main table. For the embodied track, those are of its fullest setting."""
+    """Return the rankings of each main table: the averages over models, and then those of each track.
+
+    For the embodied track, those are of its fullest setting.
+    """
     settings = [headline(group.scenes) for group in board.embodied]
     fullest = max(settings, key=lambda scenes: (_is_headline(scenes[0]), sum(map(len, scenes))), default=[])
-    found = {"text": headline(board.tables), "embodied": fullest}
+    text = headline([*board.averages, *board.unaveraged])
+    averages, others = ([rows for rows in text if bool(rows[0].parts) == wanted] for wanted in (True, False))
+    found = {AVERAGED: averages, "text": others, "embodied": fullest}
     return {track: rankings for track, rankings in found.items() if rankings}
 
 
@@ -50,13 +56,28 @@ def front(board: Board) -> Iterator[Block]:
         f"A score is the {stat} over seeds. Averages and costs per item are given for the rows that have every task.",
         MARKS[0],
         *MARKS[1:] * any(row.summary.same_for_all_seeds for row in rows),
+        *_sources(rows),
         *[ESTIMATE_LEGEND] * any(row.tokens_estimated for row in rows),
     ]
     yield Paragraph(" ".join(sentences))
 
 
+def _sources(rows: Sequence[Row]) -> list[str]:
+    """Say on which tasks rows replay recorded replies, and whose those are."""
+    pairs = dict.fromkeys(
+        (source, row.manifest.task) for row in rows for source in row.manifest.recorded_models.values()
+    )
+    return [
+        f"The recorded models on {listed([task for _, task in own])} replay {recorded_remark([source])}."
+        for source, own in group_by(pairs, lambda pair: pair[0]).items()
+    ]
+
+
 def title_of(track: str, rankings: Rankings) -> str:
-    """Name a track's main table by what all its rows have in common."""
+    """Name a main table by what all its rows have in common."""
+    if track == AVERAGED:
+        counts = [f"{len(rows[0].parts)} models on {rows[0].manifest.task}" for rows in rankings]
+        return f"Averages over {listed(counts)}"
     if track != "text":
         models = [f" on {backbone_name(row)}" for row in rankings[0] if row.manifest.uses_model] or [""]
         return f"Embodied tasks{models[0]}: {', '.join(setting_parts(rankings[0][0]))}".removesuffix(": ")
@@ -66,6 +87,6 @@ def title_of(track: str, rankings: Rankings) -> str:
 
 def main_table(track: str, rankings: Rankings) -> Table:
     """Build a track's table of systems by tasks, in which the rows of several backbones stand together."""
-    costs = columns_of([OVERVIEW], [row for rows in rankings for row in rows]) if track == "text" else []
+    costs = columns_of([OVERVIEW], [row for rows in rankings for row in rows]) if track != "embodied" else []
     # Latencies of different tasks, backbones and machines say too little beside each other.
     return overview(rankings, [column for column in costs if column.heading != "Latency"])

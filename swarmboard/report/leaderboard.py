@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from swarmboard.harness.config.board import Layout
 from swarmboard.harness.errors import BadInput, hint, unknown
 from swarmboard.harness.storage.format import Run, differing
+from swarmboard.report.averages import averaged
 from swarmboard.report.contrasts import check_contrasts, with_contrasts
 from swarmboard.report.embodied.groups import Group, distinct_rows, make_groups
 from swarmboard.report.rows import Row, Stat, group_by, key, model_key, ranked, row_key, with_token_costs
@@ -28,6 +29,14 @@ class Board:
     """Runs that have not finished. They are listed, but not ranked."""
     superseded: list[Row]
     """Complete runs that a newer run of the same row has replaced."""
+    averages: list[list[Row]] = field(default_factory=list)
+    """The text rankings that each average many of `tables`, which differ only in their backbone."""
+
+    @property
+    def unaveraged(self) -> list[list[Row]]:
+        """The text rankings that no average stands for."""
+        parts = {id(part.summary) for rows in self.averages for part in rows[0].parts}
+        return [rows for rows in self.tables if not any(id(row.summary) in parts for row in rows)]
 
     @property
     def rankings(self) -> list[list[Row]]:
@@ -72,13 +81,16 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "
     tables = group_by((row for row in rows if row.manifest.track == "text"), ranking_key)
     in_order = sorted(tables, key=lambda each: (each[:2], layout.column(each[2]), each))
     by_model = group_by((tables[each] for each in in_order), lambda table: model_key(table[0]))
-    rankings = (with_token_costs(ranked(table, stat)) for each in by_model.values() for table in _labelled(each))
+    rankings = [with_token_costs(ranked(table, stat)) for each in by_model.values() for table in _labelled(each)]
+    controlled = set(map(ranking_key, controls))  # a control is of one backbone, so its table has to stay
+    averages = averaged([table for table in rankings if ranking_key(table[0]) not in controlled])
     board = Board(
         tables=[with_contrasts(table, layout) for table in rankings],
         embodied=make_groups((row for row in rows if row.manifest.track != "text"), layout, stat),
         controls=controls,
         incomplete=incomplete,
         superseded=superseded,
+        averages=[with_contrasts(table, layout) for table in averages],
     )
     check_contrasts(board.rankings, layout)
     return board

@@ -13,6 +13,10 @@ from swarmboard.report.rows import group_by, row_key
 RESULTS = Path("results")
 
 
+class NoSuchRun(BadInput):
+    """No run of the kind that was asked for has the name that the user gave."""
+
+
 def named_run(name: str, kind: str, fits: Callable[[Manifest], bool], use: str, results: Path = RESULTS) -> Run:
     """Find the one run that a user's argument names, or raise `BadInput`.
 
@@ -30,10 +34,10 @@ def named_run(name: str, kind: str, fits: Callable[[Manifest], bool], use: str, 
     found = find_runs(root)
     if not (runs := [run for run in found if fits(run.manifest)]):
         kinds = {run.manifest.task for run in found} | {f"{r.manifest.task} on {r.manifest.backbone}" for r in found}
-        raise BadInput(f"{root} holds no run of {kind}, and only those can be {use}.{hint(kind, kinds)}")
+        raise NoSuchRun(f"{root} holds no run of {kind}, and only those can be {use}.{hint(kind, kinds)}")
     named = _newest([run for run in runs if folder.is_dir() or run.manifest.system.lower() == name.lower()])
     if not named:
-        raise unknown("folder or system", name, {run.manifest.system for run in runs})
+        raise NoSuchRun(str(unknown("folder or system", name, {run.manifest.system for run in runs})))
     if len(named := [run for run in named if not run.manifest.control] or named) > 1:
         raise BadInput(
             f"{name} matches several runs. Name one of their folders: {', '.join(str(run.folder) for run in named)}."

@@ -50,7 +50,12 @@ def _task_page(board: Board, task: str) -> list[Block]:
     groups = [replace(group, tables=of_task(group.tables)) for group in board.embodied]
     own = replace(board, tables=of_task(board.tables), embodied=groups)
     scenes = (block for group in groups for block in scene_sections(group))
-    return [*task_sections(own.tables, board.controls, brief=False), *scenes, Heading("Legend"), board_legend(own)]
+    return [
+        *task_sections([*of_task(board.averages), *own.tables], board.controls, brief=False),
+        *scenes,
+        Heading("Legend"),
+        board_legend(own),
+    ]
 
 
 def _section(title: str, blocks: Sequence[Block]) -> list[Block]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from swarmboard.report.columns import CONTRASTS, CONTROLS
 from swarmboard.report.controls import with_controls
 from swarmboard.report.document import Table, file_names
-from swarmboard.report.front import main_rankings, main_table
+from swarmboard.report.front import headline, main_rankings, main_table
 from swarmboard.report.leaderboard import Board
 from swarmboard.report.tables import contrast_lines, make_table
 from swarmboard.report.wording import backbone_name, table_names
@@ -15,8 +15,10 @@ FOLDER = "tables"
 
 def paper_tables(board: Board) -> Iterator[tuple[str, Table]]:
     """Yield the path and content of each track's main table, and of each ranking's comparisons and controls."""
-    found = [(track, main_table(track, rankings)) for track, rankings in main_rankings(board).items()]
-    for task, rows in zip(table_names(board.rankings), board.rankings, strict=True):
+    main = main_rankings(board) | ({"text": headline(board.tables)} if board.averages else {})  # with every backbone
+    found = [(track, main_table(track, rankings)) for track, rankings in main.items()]
+    rankings = [*board.averages, *board.rankings]
+    for task, rows in zip(table_names(rankings), rankings, strict=True):
         place = f"{task} {backbone_name(rows[0])}"
         if lines := contrast_lines(rows):
             found.append((f"comparisons {place}", make_table(CONTRASTS, lines)))

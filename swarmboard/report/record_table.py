@@ -43,6 +43,7 @@ def record_table(runs: Sequence[Run], texts: Callable[[Run], Texts] | None = Non
         further = texts(run) if texts else {}
         for (seed, item), record in sorted(records.items()):
             reserved, added = _fields(record)
+            reserved |= {"seconds": math.nan} if run.manifest.recorded_models else {}  # they have no times
             lines.append(options | record.notes | record.metrics | names | reserved)
             added |= _dollars(run.manifest, record) | further.get((item, seed), {})
             added["current"] = any(seed < seeds and item in items for seeds, items in shown)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any, Literal, TypeVar
 
 from swarmboard.harness.storage import money
@@ -64,8 +65,10 @@ class Row:
     """The planned comparisons of this row with others."""
     compared: Contrast | None = None
     """The comparison that the row's line shows. It is set only in a table of contrasts or of equal-cost controls."""
-    is_baseline: bool = False
-    """Whether the viewer has the row as a baseline, which may be another copy of a run that is on the board."""
+    parts: tuple["Row", ...] = ()
+    """The rows of several backbones that this one is the average of, if it is an average."""
+    copy: Literal["", "baseline", "newest copy"] = ""
+    """What tells the row, in the viewer, from another copy of its run that may be on the board."""
 
     @classmethod
     def of(cls, run: Run) -> "Row":
@@ -81,10 +84,12 @@ class Row:
     def id(self) -> str:
         """A short identifier for the viewer's files and links: eight digits for the run, and four for its items.
 
-        It stays the same when the run gets more seeds, or is made again.
+        It stays the same when the run gets more seeds, or is made again. An average has no items to link to, and no id.
         """
+        if self.parts:
+            return ""
         manifest = self.manifest
-        return digest(manifest.fingerprint, self.is_baseline)[:8] + digest(sorted(manifest.scope.items))[:4]
+        return digest(manifest.fingerprint, self.copy)[:8] + digest(sorted(manifest.scope.items))[:4]
 
     @property
     def episodes(self) -> Episodes:
@@ -107,11 +112,15 @@ class Row:
     @property
     def dollars(self) -> float | None:
         """The mean price of an item, or None unless every model of the run has a price."""
+        if self.parts:
+            return _mean_if_known([part.dollars for part in self.parts])
         return money.dollars_per_item(self.manifest, self.summary)
 
     @cached_property
     def training_dollars(self) -> float | None:
         """The mean price of training one seed, or None if that is not known."""
+        if self.parts:
+            return _mean_if_known([part.training_dollars for part in self.parts])
         return money.training_dollars(self.run)
 
     @property
@@ -119,7 +128,7 @@ class Row:
         """Whether the row has enough items for its table to mark the best."""
         return self.summary.items >= FEWEST_TO_RANK
 
-    @property
+    @cached_property
     def test_set_key(self) -> str:
         """A key that is equal for rows on the same items, data and grader."""
         manifest = self.manifest
@@ -142,8 +151,13 @@ class Row:
         return self.competes and (self.p is None or self.p >= ALPHA)
 
     @property
+    def seconds(self) -> float | None:
+        """The mean latency of an item, or None if the row replays recorded replies, which have no times."""
+        return None if self.manifest.recorded_models else self.summary.seconds
+
+    @property
     def tokens_estimated(self) -> bool:
-        """Whether the row's tokens per item are an estimate, because the server did not count some of them."""
+        """Whether the row's tokens per item are an estimate, because some of them were not counted."""
         return self.summary.estimated_calls > 0
 
     @property
@@ -176,6 +190,11 @@ class Row:
         ]
         own |= {"contrasts": contrasts} if contrasts else {}
         return {**self.summary.model_dump(mode="json"), **own, "folder": str(self.run.folder)}
+
+
+def _mean_if_known(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if len(known) == len(values) else None
 
 
 def model_key(row: Row) -> tuple[str, str]:

@@ -13,7 +13,6 @@ from human_eval.data import read_problems
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.storage.format import MANIFEST, RECORDS, Record, Run
 from swarmboard.harness.util.files import write_atomically
-from swarmboard.report.lookup import named_run
 
 TASK = "humaneval"
 NO_ANSWER = '    raise NotImplementedError("The reply held no program.")\n'
@@ -48,11 +47,8 @@ class Exported:
         )
 
 
-def export_samples(name: str, seed: int | None, out: Path) -> Exported:
-    """Write the answers of the run `name` (a folder or a system) to `out`, for one seed or for all."""
-    if out.suffix == ".gz":
-        raise BadInput(f"--out {out}: samples are written as plain JSON lines. Name a .jsonl file.")
-    run = named_run(name, TASK, lambda manifest: manifest.task == TASK, "exported")
+def export_samples(run: Run, seed: int | None, out: Path) -> Exported:
+    """Write a HumanEval run's answers to `out`, for one seed or for all."""
     problems = read_problems()
     places = {item: place for place, item in enumerate(problems)}
     if strange := set(run.manifest.scope.items) - places.keys():

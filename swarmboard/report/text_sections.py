@@ -62,6 +62,8 @@ def task_sections(tables: Sequence[Sequence[Row]], controls: Sequence[Row], *, b
 def _scores_and_costs(rows: Sequence[Row]) -> Iterator[Block]:
     manifest, shared = rows[0].manifest, shared_options(rows)
     about = [f"{rows[0].summary.items} {manifest.split} item(s)", manifest.engine, manifest.model.get("dtype")]
+    if parts := rows[0].parts:
+        about.append(f"each item's score is its mean over {listed(list(map(backbone_name, parts)))}")
     yield Paragraph("; ".join(filter(None, [*about, format_options(shared)])) + ".")
     yield from (make_table(kind, rows) for kind in TEXT_TABLES)
     remarks = []

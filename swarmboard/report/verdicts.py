@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from xml.etree import ElementTree
 
 from swarmboard.report.compare import format_flips, run_title
@@ -69,8 +68,8 @@ def _reasons(verdict: Verdict, most: int = 20) -> list[str]:
 def _verdict_line(name: str, verdict: Verdict) -> TableLine:
     line: TableLine = {"Run": name, "Verdict": Cell(verdict.outcome, strong=verdict.outcome != "passed")}
     if comparison := verdict.comparison:
-        gap, before = comparison.difference, replace(comparison.first, is_baseline=True)
-        line["Run"] = Cell(name, run=comparison.second.id, against=before.id)
+        gap = comparison.difference
+        line["Run"] = Cell(name, run=comparison.second.id, against=comparison.first.id)
         line |= {"Baseline": f"{comparison.first.summary.mean:.3f}", "Now": f"{comparison.second.summary.mean:.3f}"}
         ratio = comparison.token_ratio
         tokens = "-" if ratio is None else marked(f"{ratio:.0%}", comparison.tokens_estimated)

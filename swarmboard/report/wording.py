@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -15,7 +15,7 @@ from swarmboard.report.rows import FEWEST_TO_RANK, Row
 
 ESTIMATE = "≈"
 """The mark before a figure that rests on estimated token counts."""
-ESTIMATE_LEGEND = f"{ESTIMATE} marks a figure that rests on estimated token counts, because the server reported none."
+ESTIMATE_LEGEND = f"{ESTIMATE} marks a figure that rests on estimated token counts, because they were not counted."
 MOST_LISTED_NUMBERS = 2
 """A note with more distinct numbers than this is summarised."""
 CUT_SHORT = {"refused": "had a prompt that the server refused", "limit": "went past a limit on one item"}
@@ -134,13 +134,20 @@ def caveats(row: Row) -> list[str]:
         f"{_without(field)} for {count} of {summary.records} answers" for field, count in summary.dropped_fields.items()
     ]
     uncounted = [f"{summary.estimated_calls:,} call(s)"] * row.tokens_estimated + ["training"] * row.training_estimated
-    if uncounted:
+    if sources := row.manifest.recorded_models.values():
+        found.append(f"replays {recorded_remark(sources)}" + "; some token counts are estimates" * bool(uncounted))
+    elif uncounted:
         found.append(f"the tokens of {' and of '.join(uncounted)} are estimated")
     if summary.local_tokens and (lacking := summary.uncounted_computations):
         found.append(f"local tokens were not counted for {lacking} of {summary.records} answers")
     if summary.calls > 1 and charged_for_repeats(row.run):
         found.append("an earlier version charged it again for each repeated request, so its costs are too high")
     return found
+
+
+def recorded_remark(sources: Iterable[str]) -> str:
+    """Say whose recorded replies are replayed, and what follows from that."""
+    return f"{listed(list(dict.fromkeys(sources)))}, made with their own prompts and saved without times"
 
 
 def _without(field: str) -> str:

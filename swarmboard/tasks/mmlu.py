@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Sequence
+from typing import Any
 from zipfile import ZipFile
 
 from swarmboard.harness.contracts import Fold
@@ -55,13 +56,18 @@ class MmluPro(HeldOut):
 
     def __init__(self) -> None:
         [content] = upstream.MMLU_PRO.read().values()
-        with ZipFile(io.BytesIO(content)) as archive:
-            entries = sorted(json.loads(archive.read(archive.namelist()[0])), key=lambda entry: entry["question_id"])
+        entries = sorted(mmlu_pro_entries(content), key=lambda entry: entry["question_id"])
         rows = (_row(str(e["question_id"]), e["question"], e["options"], e["answer"], e["category"]) for e in entries)
         self.load(rows, ChoiceGrader(MmluProblem))
         items = self.shuffled()
         others = items[-TRAIN_ITEMS - DEV_ITEMS :]
         self.divide(test=items[:TEST_ITEMS], dev=others[:DEV_ITEMS], train=others[DEV_ITEMS:], full=items)
+
+
+def mmlu_pro_entries(content: bytes) -> list[dict[str, Any]]:
+    """Read one of MMLU-Pro's zipped files of questions and replies, without the entries that are no objects."""
+    with ZipFile(io.BytesIO(content)) as archive:
+        return [entry for entry in json.loads(archive.read(archive.namelist()[0])) if isinstance(entry, dict)]
 
 
 def _row(item: str, question: str, wordings: Sequence[str], label: str, subject: str) -> Row:

@@ -47,8 +47,17 @@ AQUA = _github("aqua", ["google-deepmind/AQuA"], "26b64ed1f22208c6742f47df547dfd
 MATH500 = _github("math500", *_EVALCHEMY, "eval/chat_benchmarks/MATH500/data")
 AIME_2024 = _github("aime", *_EVALCHEMY, "eval/chat_benchmarks/AIME24/data", only="aime24")
 AIME_2025 = _github("aime", *_EVALCHEMY, "eval/chat_benchmarks/AIME25/data", only="aime25")
+MMLU_PRO_REPLIES = _github(
+    "mmlu-pro", ["TIGER-AI-Lab/MMLU-Pro"], "f418b116db00b065c2aea046518d8fcf74d39872", "eval_results"
+)
 # MMLU-Pro has no plain copy on GitHub. This file of one model's replies has every question, with its options and label.
-MMLU_PRO = _github("mmlu-pro", ["TIGER-AI-Lab/MMLU-Pro"], "f418b116db00b065c2aea046518d8fcf74d39872", "eval_results")
+MMLU_PRO = MMLU_PRO_REPLIES.only("model_outputs_Meta-Llama-3_1-70B-Instruct_5shots.zip")
+BEST_OF_INFINITY = _github(
+    "pools/best-of-infinity",
+    ["jkomiyama/BoInf-code-publish"],
+    "fbcb0970b0e235e9e5d8d7f5f1a6c81fe96d259c",
+    "boinf/jsonl",
+)
 HUMANEVAL_PLUS = _github(
     "humanevalplus", ["evalplus/humanevalplus_release"], "200defce9e3429d28ca215b6dd061c0f7f31c18b"
 )

@@ -101,7 +101,7 @@ def test_what_cannot_be_exported_is_refused(run):
 
     assert "no runs in results" in refusal("io")
     run()
-    assert "no run of humaneval" in refusal("io")
+    assert "no run of humaneval" in refusal("io", "--format", "human-eval")
     run(task="humaneval", system="io,cot", limit=2)
     assert "Did you mean 'cot'" in refusal("cott")
     assert "is not a folder" in refusal("results/nowhere")

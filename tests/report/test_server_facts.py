@@ -45,7 +45,7 @@ def test_a_board_with_none_of_them_shows_none(canned):
     assert not any(NEW_HEADINGS & table[0].keys() for table in tables(shown.printed))
     assert not any(word in shown.words for word in ("≈", "estimated", "refused", "Reasoning", "Cached", "Limit"))
     added = shown.csv.loc["plain", "refused":].to_dict()
-    assert not any(added.values()) and len(added) == 17
+    assert not any(added.values()) and len(added) == 18
 
 
 @pytest.mark.parametrize("task", [Riddles, Kitchen])

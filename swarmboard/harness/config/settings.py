@@ -25,7 +25,7 @@ from swarmboard.harness.errors import BadInput, cause, quoted, unknown
 from swarmboard.harness.models.hosts import HOSTS, PREFIXES
 from swarmboard.harness.models.presets import canonical_name, preset_for
 from swarmboard.harness.models.scripted import ScriptedModel
-from swarmboard.harness.storage.format import LARGEST, MOST_SEEDS, Price
+from swarmboard.harness.storage.format import LARGEST, MOST_SEEDS, RECORDED, Price
 from swarmboard.harness.storage.money import EVERY_MODEL
 from swarmboard.harness.util.entry_points import installed
 from swarmboard.harness.util.names import alike, as_list, as_names, as_path, spelt_alike
@@ -186,6 +186,11 @@ class ModelSettings(BaseModel):
     """Dollars for a million tokens of input and of output, and optionally for cached input and for reasoning."""
     throughput: Positive | None = None
     """The tokens that the model processes per second, input and output together."""
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the model is a pool of recorded replies."""
+        return self.model.lower().startswith(f"{RECORDED}:")
 
 
 class Settings(BaseModel):

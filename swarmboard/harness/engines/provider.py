@@ -8,6 +8,7 @@ from swarmboard.harness.config.settings import ModelSettings, Settings
 from swarmboard.harness.engines.weights import Weights
 from swarmboard.harness.models.decoding import Decoding
 from swarmboard.harness.models.presets import Preset, preset_for
+from swarmboard.harness.models.recorded import Pool
 from swarmboard.harness.models.requests import Engine
 from swarmboard.harness.models.scripted import ScriptedModel
 from swarmboard.harness.models.workbench import Workbench
@@ -36,7 +37,7 @@ class Backbone:
     concurrency: int
     """The most requests that may be in flight at once."""
     open: Callable[[Workbench], Engine] | None
-    """A function that creates the engine, or None for the placeholder of systems that need no model."""
+    """A function that creates the engine, or None if there is none: for recorded replies, or for no model at all."""
     tuned: TunedModels = field(default_factory=dict)
     """The models that the systems fine-tune while this one runs."""
     weights: Weights | None = None
@@ -45,6 +46,8 @@ class Backbone:
     """Other identities under which the reply cache may know this model."""
     on_server: bool = False
     """Whether its requests go to a server, which applies the chat template and whose replies are timed here."""
+    pool: Callable[[str], Pool] | None = None
+    """For a model whose replies are recorded, a function that gives those to the task with a given name."""
 
     def download(self) -> None:
         """Download the weights of this model and of those to fine-tune, unless they are on disk."""

@@ -12,8 +12,10 @@ from swarmboard.harness.execution.grading import graded, status_of
 from swarmboard.harness.models.handle import Model, Transport
 from swarmboard.harness.models.item_limits import ItemLimits, LastActivity, LimitWatch
 from swarmboard.harness.models.meter import Call, Meter, cost_of
+from swarmboard.harness.models.recorded import Recorded
 from swarmboard.harness.planning.decorator import roles
 from swarmboard.harness.planning.jobs import Job
+from swarmboard.harness.search import STYLES
 from swarmboard.harness.storage.format import JUDGE_ROLE, Choice, Record, Status
 from swarmboard.harness.util.event_loop import together
 
@@ -48,7 +50,7 @@ class Evaluator:
 
     job: Job
     """The run."""
-    transports: Mapping[str, Transport]
+    transports: Mapping[str, Transport | Recorded]
     """The connection to each role's model. The backbone's is under the empty string."""
     zero_on_error: bool = False
     """Whether an exception in the system scores 0 instead of stopping the run."""
@@ -94,8 +96,8 @@ class Evaluator:
 
         Its exceptions reach the caller, unless a failure of the harness or the machine caused them.
         """
-        models = self._role_handles(work, meter)
-        result = await self._run_to_end(work(problem, Model(self.transports[""], meter), **models), meter)
+        models = self._role_handles(work, problem, meter)
+        result = await self._run_to_end(work(problem, Model(self._connect("", problem, meter), meter), **models), meter)
         if meter.limit_exceeded:
             raise RuntimeError(f"The work on item {problem.id} passed {self._limits.describe(meter.limit_exceeded)}.")
         return cast(T, result)
@@ -161,21 +163,27 @@ class Evaluator:
             raise failures[0]
         return None if meter.limit_exceeded else result
 
-    def _role_handles(self, solver: Callable[..., object], meter: Meter) -> dict[str, Model]:
+    def _connect(self, role: str, problem: Problem, meter: Meter) -> Transport:
+        """Return the transport through which a role's model is asked about a problem."""
+        if not isinstance(transport := self.transports[role], Recorded):
+            return transport
+        return transport.for_item(meter, {problem.prompt, *(problem.solve_prompt(problem.start(), s) for s in STYLES)})
+
+    def _role_handles(self, solver: Callable[..., object], problem: Problem, meter: Meter) -> dict[str, Model]:
         """Make a `Model` for each role parameter of a solver."""
         if not self.job.manifest.uses_model:
-            return {role: Model(self.transports[""], meter, (role,)) for role in roles(solver)}
+            return {role: Model(self._connect("", problem, meter), meter, (role,)) for role in roles(solver)}
         wanted = roles(solver) if self.job.roles else []
         if undeclared := set(wanted) - self.transports.keys():
             raise TypeError(
                 f"A solver has the role {min(undeclared)!r}. Add that parameter to the system's own function too."
             )
-        return {role: Model(self.transports[role], meter, (role,), role) for role in wanted}
+        return {role: Model(self._connect(role, problem, meter), meter, (role,), role) for role in wanted}
 
     async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:
-        others = self._role_handles(solver, meter)
+        others = self._role_handles(solver, problem, meter)
         try:
-            reply = await solver(problem, Model(self.transports[""], meter), **others)
+            reply = await solver(problem, Model(self._connect("", problem, meter), meter), **others)
         except (Overflow, Refused):
             return ""
         if not isinstance(reply, str):

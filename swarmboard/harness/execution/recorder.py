@@ -62,7 +62,8 @@ class RunFolder:
             _check_in_place(self.run.folder)
         trace = {"item": record.item, "seed": record.seed, "reply": reply}
         self._traces.append(trace | {"calls": [call.as_dict() for call in meter.calls], "label": _as_text(label)})
-        if meter.calls or reply != record.answer:
+        # Recorded replies belong to their authors, so they stay out of the files that are committed.
+        if (meter.calls or reply != record.answer) and not self.run.manifest.recorded_models:
             self._calls.append(trace | {"calls": list(map(self._on_tape, meter.calls))})
         self.add_record(record)
 

@@ -42,6 +42,7 @@ from swarmboard.harness.storage.format import (
     JUDGE_ROLE,
     LOCAL,
     MANIFEST,
+    PACKED_RECORDS,
     RECORDS,
     TAPE,
     TRACES,
@@ -118,6 +119,10 @@ def plan_replay(run: Run, given: Settings, *, grade_only: bool) -> Job:
         grade_only: Whether to grade the recorded replies again without running the system.
     """
     manifest = run.manifest
+    if grade_only and manifest.recorded_models:
+        raise BadInput(
+            f"{run.folder} keeps no replies, because they are recorded ones. Replay it without --grade-only."
+        )
     # Read everything now, so that any damage is reported before an earlier replay is removed.
     deque(chain(read_tape(run.folder / TAPE), read_traces(run, prompts=grade_only), run.trainings()), maxlen=0)
     with errors_prefixed_with(run.folder / MANIFEST):
@@ -162,7 +167,7 @@ def replay(run: Run, job: Job, *, grade_only: bool) -> Replayed:
     grade_only |= not TRACKS[run.manifest.track].replays_systems
     with open_folder(job.folder, job.manifest) as folder:
         shutil.rmtree(job.folder / TRAINED, ignore_errors=True)
-        for name in (RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
+        for name in (RECORDS, PACKED_RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
             (job.folder / name).unlink(missing_ok=True)
         for name in (TAPE, *[CALLS] * grade_only):
             if (source := run.folder / name).exists():
@@ -195,7 +200,9 @@ async def _solve_again(run: Run, job: Job, folder: RunFolder) -> dict[tuple[str,
     with _playback(folder) as connect:
         transports = {"": connect(manifest)} | {name: connect(role) for name, role in manifest.roles.items()}
         crashed = any(record.status == "error" for record in records)
-        evaluator = Evaluator(job, transports, crashed, judge=connect(manifest.judge) if manifest.judge else None)
+        evaluator = Evaluator(
+            job, job.with_pools(transports), crashed, judge=connect(manifest.judge) if manifest.judge else None
+        )
         await _for_each(records, solve)
     return changed
 

@@ -249,7 +249,7 @@ def _run_backbone(runs: Sequence[PendingRun], cache: ReplyCache | None, command:
     chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
     chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
     chosen |= {f"judge {job.judge.name}" for job in jobs if job.judge}
-    about = f"{backbone.name}: {backbone.engine}" if backbone.open else "No model"
+    about = f"{backbone.name}: {backbone.engine}" if backbone.open or backbone.pool else "No model"
     say(f"{', '.join([about, *sorted(chosen)])}, {len(runs)} run(s) to do.")
     needed = [*(job.judge for job in jobs), *(model for job in jobs for model in (job.backbone, *job.roles.values()))]
     models = {digest(model.identity): model for model in needed if model}
@@ -282,7 +282,7 @@ async def _run_on_engines(
             return LiveTransport(model.decoding, dispatchers.get(digest(model.identity)), tape, workbench, on_cluster)
 
         for run in runs:
-            transports = {role: connect(m, run.tape) for role, m in {"": run.job.backbone, **run.job.roles}.items()}
+            transports = run.job.with_pools({role: connect(m, run.tape) for role, m in run.job.models.items()})
             judge = connect(run.job.judge, run.tape) if run.job.judge else None
             run.evaluator = Evaluator(
                 run.job, transports, settings.on_error == "zero", command.warned, command.last_activity, judge

@@ -30,7 +30,8 @@ def text_finder(given: Settings) -> Callable[[Run], dict[tuple[str, int], dict[s
                 tasks[place] = _task_of(manifest, given)
         task = tasks[place]
         for view in run.views():
-            replies = {(trace["item"], trace["seed"]): trace["reply"] for trace in read_traces(view, prompts=False)}
+            traces = read_traces(view, prompts=bool(manifest.recorded_models))  # only local/ has recorded replies
+            replies = {(trace["item"], trace["seed"]): trace["reply"] for trace in traces}
             for record in view.records():
                 item, at = record.item, (record.item, record.seed)
                 reply = replies.get(at, None if record.calls else record.answer)

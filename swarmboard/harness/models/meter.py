@@ -126,6 +126,8 @@ class Meter:
     """How often each path has made each sampled request, so that a repeat gets a new seed."""
     greedy: dict[tuple[str, str], int] = field(default_factory=dict)
     """A number for each distinct greedy request so far, by its role and its content."""
+    drawn: dict[str, dict[str | int, int]] = field(default_factory=dict)
+    """For each pool of recorded replies, the number of the reply that each greedy prompt or sample has drawn."""
     solvers: Sequence[Callable[..., Awaitable[str]]] = ()
     """The solvers given to `Model.compare`."""
     picked: int = 0

@@ -1,5 +1,6 @@
 """The request that goes to an engine, the completion that comes back, and the engine's interface."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
@@ -9,6 +10,7 @@ from swarmboard.harness.storage.format import Finish
 
 Message = Mapping[str, str]
 """A chat message, with the keys "role" and "content"."""
+CHARACTERS_PER_TOKEN = 4
 ALWAYS_HASHED = ("messages", "temperature", "max_tokens", "stop", "seed", "extra")
 """The fields that `Request` had in the first release. Never change this: every cache and tape key depends on it."""
 ALWAYS_STORED = ("text", "prompt_tokens", "completion_tokens", "seconds", "finish", "reasoning")
@@ -120,6 +122,11 @@ class Engine(Protocol):
 
     async def aclose(self) -> None:
         """Release the engine's connections, processes and memory."""
+
+
+def estimated_tokens(text: str) -> int:
+    """Guess the number of tokens in a text, where nobody has counted them."""
+    return math.ceil(len(text) / CHARACTERS_PER_TOKEN)
 
 
 def cut_at_stop(text: str, stop: tuple[str, ...]) -> str:

@@ -15,14 +15,17 @@ from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.contracts import Task
 from swarmboard.harness.engines.provider import Backbone
 from swarmboard.harness.engines.resolve import no_backbone, resolve
-from swarmboard.harness.errors import say
+from swarmboard.harness.errors import BadInput, say
 from swarmboard.harness.models.decoding import Decoding
+from swarmboard.harness.models.handle import Transport
+from swarmboard.harness.models.recorded import Recorded
 from swarmboard.harness.planning.decorator import roles
+from swarmboard.harness.planning.identity.fingerprint import is_built_in
 from swarmboard.harness.planning.identity.lineage import Lineage
 from swarmboard.harness.planning.identity.parts import Identity, IdentityMaker
 from swarmboard.harness.planning.registry import python_files
 from swarmboard.harness.planning.selection import Entry, Selection, entries, judge_of, select_to_run, tuned_options
-from swarmboard.harness.storage.format import JUDGE_ROLE, NO_BACKBONE, Manifest, Role, Run, Scope
+from swarmboard.harness.storage.format import JUDGE_ROLE, NO_BACKBONE, RECORDED, Manifest, Role, Run, Scope
 from swarmboard.harness.util.hashing import digest
 
 FINGERPRINTED = {"task", "system", "backbone", "split", "options", "task_options", "request", "model", "tuned_models"}
@@ -42,6 +45,18 @@ class Job(Entry):
     folder: Path
     earlier: Sequence[Run] = ()
     """The other runs of its row, the newest first. Their replies are reused."""
+
+    @property
+    def models(self) -> dict[str, Backbone]:
+        """The model of each role. The backbone's role is the empty string."""
+        return {"": self.backbone, **self.roles}
+
+    def with_pools(self, transports: Mapping[str, Transport]) -> dict[str, Transport | Recorded]:
+        """Return the transport of each role, after putting its pool in front of it if its replies are recorded."""
+        return {
+            role: Recorded(pool(self.task.name), transport) if (pool := self.models[role].pool) else transport
+            for role, transport in transports.items()
+        }
 
     def training_of(self, manifest: Manifest) -> str:
         """Hash all that a run's training depends on. Runs of this system with the same hash share one training."""
@@ -63,6 +78,7 @@ def make_plan(settings: Settings) -> list[Job]:
             judge = None
             if judge_name := judge_of(entry.task, settings):
                 judge = identity.of_model(as_judge(team.get(judge_name) or resolve([judge_name], settings, ())[0]))
+            _check_pools(entry, [backbone, *cast.values()])
             manifest = _manifest(settings, entry, identity, backbone, cast, judge)
             folder = _folder(settings, entry, manifest)
             if manifest.backbone != backbone.name and all(job.backbone.name != backbone.name for job in jobs.values()):
@@ -76,8 +92,26 @@ def make_plan(settings: Settings) -> list[Job]:
     return list(jobs.values())
 
 
+def _check_pools(entry: Entry, models: Sequence[Backbone]) -> None:
+    """Refuse a run for which recorded replies are missing, or were given to other questions."""
+    task = entry.task
+    for model in (model for model in models if model.pool):
+        assert model.pool
+        if entry.task_options.get("shots") or (model.identity[RECORDED] and not is_built_in(type(task))):
+            raise BadInput(
+                f"The replies of {model.name} were not given to these prompts of {task.name}. Use a live model."
+            )
+        if lacking := [item for item in entry.items if item not in model.pool(task.name).samples]:
+            raise BadInput(
+                f"{model.name} has no reply to {len(lacking)} of the {len(entry.items)} items of {task.name}, such as "
+                f"{lacking[0]}. Choose the items that it has, with the same --split and --limit as when it was made."
+            )
+
+
 def as_judge(model: Backbone) -> Backbone:
     """Return a model without the command's output limits and request fields, which are meant for the systems."""
+    if model.pool:
+        raise BadInput(f"{model.name} has no recorded verdicts, so it cannot judge. Name a live model as the grader.")
     return replace(model, decoding=Decoding(model.decoding.preset))
 
 
@@ -95,9 +129,24 @@ def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in:
         **_as_of_now(entry.task, identity, settings),
     }
     manifest = _sealed(Manifest(**dict(recorded) | today))
-    roles, folder = dict.fromkeys(manifest.roles, stand_in), _folder(settings, entry, manifest)
-    judge = stand_in if manifest.judge else None
-    return Job(**vars(entry), backbone=stand_in, roles=roles, judge=judge, manifest=manifest, folder=folder)
+
+    def pool_or_stand_in(name: str, identity: dict[str, Any]) -> Backbone:
+        if RECORDED not in identity:
+            return stand_in
+        name = f"{RECORDED}:{identity[RECORDED]}" if identity[RECORDED] else name
+        if (
+            not name.lower().startswith(f"{RECORDED}:")
+            or (found := resolve([name], settings, ())[0]).identity != identity
+        ):
+            raise BadInput(
+                f"The recorded replies of {name} have changed or moved since the run, so it cannot be replayed."
+            )
+        return found
+
+    backbone, judge = pool_or_stand_in(manifest.backbone, manifest.model), stand_in if manifest.judge else None
+    roles = {name: pool_or_stand_in(role.name, role.model) for name, role in manifest.roles.items()}
+    folder = _folder(settings, entry, manifest)
+    return Job(**vars(entry), backbone=backbone, roles=roles, judge=judge, manifest=manifest, folder=folder)
 
 
 def _folder(settings: Settings, entry: Entry, manifest: Manifest) -> Path:

@@ -26,6 +26,10 @@ FORMAT_VERSION = 1
 """The version of the folder format that this code writes, and the newest that it reads."""
 MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", "tape.jsonl.gz"
 CALLS, TRACES, TRAINED, LOCAL = "calls.jsonl.gz", "traces.jsonl.gz", "trained", "local"
+PACKED_RECORDS = f"{RECORDS}.gz"
+"""The records that `bench pack` has compressed. Those that come later are in `RECORDS`."""
+RECORDED = "recorded"
+"""The prefix of a backbone that replays recorded replies, and the key that marks its identity."""
 SCRIPTED = "scripted"
 """The engine name that is stored for an `sb.ScriptedModel`."""
 NO_BACKBONE = "none"
@@ -286,6 +290,12 @@ class Manifest(_Versioned):
         return digest(self.fingerprint, dict(self.scope))
 
     @property
+    def recorded_models(self) -> dict[str, str]:
+        """The source of the replies of each model that replays recorded ones, by the model's name."""
+        models: dict[str, Manifest | Role] = {role.name: role for role in self.roles.values()} | {self.backbone: self}
+        return {name: each.engine for name, each in models.items() if RECORDED in each.model}
+
+    @property
     def is_scripted(self) -> bool:
         """Whether any of the run's models is an `sb.ScriptedModel`."""
         return SCRIPTED in (self.engine, *(role.engine for role in self.other_models))
@@ -434,7 +444,7 @@ class Run:
             raise BadInput(
                 f"{path} has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade swarmboard."
             )
-        for name in (RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
+        for name in (RECORDS, PACKED_RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
             _refuse_unless_file(folder / name)
         return cls(folder, checked(Manifest, content, path))
 
@@ -453,11 +463,16 @@ class Run:
             earlier = [other for other in earlier if not scope.covers(other)]
         return [self.within(each) for each in (*earlier, scope)]
 
+    def all_records(self) -> Iterator[Record]:
+        """Yield every record in the folder, whatever its scope."""
+        for name in (PACKED_RECORDS, RECORDS):
+            yield from entries_of(Record, self.folder / name)
+
     def records(self) -> Iterator[Record]:
         """Yield the records within the scope. If an item and seed has several, only the first counts."""
         scope, path = self.manifest.scope, self.folder / RECORDS
         seen = dict.fromkeys(scope.items, 0)  # a bit per seed
-        for record in entries_of(Record, path):
+        for record in self.all_records():
             if record.roles and (unlisted := record.roles.keys() - self.manifest.roles.keys()):
                 raise BadInput(f"{path} is damaged: it has the role {min(unlisted)!r}, which {MANIFEST} lacks.")
             if record.item in seen and record.seed < scope.seeds and not seen[record.item] >> record.seed & 1:

@@ -58,6 +58,8 @@ def _open_gzip(path: Path) -> gzip.GzipFile:
 
 
 def _remedy(path: Path) -> str:
+    if path.name.startswith("records") and path.suffix == ".gz":
+        return "Restore it from a backup, or delete it and repeat the run to solve its items again."
     if path.suffix == ".gz":
         return (
             "Restore it from a backup, or delete it to go on without its contents. The run's scores are not affected."

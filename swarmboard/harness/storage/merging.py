@@ -4,6 +4,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,17 +13,16 @@ from swarmboard.harness.storage.format import (
     CALLS,
     LOCAL,
     MANIFEST,
+    PACKED_RECORDS,
     RECORDS,
     SUMMARY,
     TAPE,
     TRACES,
     Manifest,
     Price,
-    Record,
     Run,
     Scope,
     TrainingRecord,
-    entries_of,
     find_runs,
 )
 from swarmboard.harness.storage.journal import Journal, read_journal
@@ -98,7 +98,7 @@ def _refuse_conflicts(copies: Sequence[Run]) -> None:
 
 def _content_hashes(run: Run) -> Iterator[tuple[str, str]]:
     """Yield a description of each thing that a run has saved, with a hash of its content."""
-    for record in entries_of(Record, run.folder / RECORDS):
+    for record in run.all_records():
         yield f"the result of item {record.item!r}, seed {record.seed}", digest(record.model_dump(exclude=NOT_COMPARED))
     for entry in read_tape(run.folder / TAPE):
         yield f"the model's reply to request {entry['key'][:12]}", digest(entry["text"])
@@ -172,10 +172,13 @@ def shared_fields(manifests: Sequence[Manifest]) -> dict[str, Any]:
 
 
 def _append_missing(copies: Sequence[Run], folder: Path, name: str, key: Callable[[dict[str, Any]], Hashable]) -> None:
-    known = set(map(key, read_journal(folder / name)))
+    def entries(folder: Path) -> Iterator[dict[str, Any]]:
+        return chain(read_journal(folder / PACKED_RECORDS) if name == RECORDS else (), read_journal(folder / name))
+
+    known = set(map(key, entries(folder)))
     with closing(Journal(folder / name)) as journal:
         for run in copies:
-            for entry in read_journal(run.folder / name) if run.folder.resolve() != folder.resolve() else ():
+            for entry in entries(run.folder) if run.folder.resolve() != folder.resolve() else ():
                 if key(entry) not in known:
                     known.add(key(entry))
                     journal.append(entry)

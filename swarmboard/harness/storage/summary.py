@@ -244,7 +244,7 @@ def summarise(run: Run) -> Summary:
         records=count,
         per_seed=per_seed,
         median=scores.median() if count else None,
-        interval=_interval(by_item, scores.median()) if complete else None,
+        interval=interval_with_median(by_item, scores.median()) if complete else None,
         mean=fmean(known) if complete else None,
         std=stdev(known) if complete and scope.seeds > 1 else None,
         same_for_all_seeds=complete and scope.seeds > 1 and len(answers) == len(scope.items),
@@ -270,7 +270,7 @@ def summarise(run: Run) -> Summary:
     return cast(Summary, resolve_name(extend)(run, summary)) if extend else summary
 
 
-def _interval(by_item: Mapping[str, list[float]], middle: float) -> tuple[float, float]:
+def interval_with_median(by_item: Mapping[str, list[float]], middle: float) -> tuple[float, float]:
     """Return the confidence interval of the mean, widened if necessary to include the median `middle`."""
     low, high = interval(list(by_item.values()))
     return round(min(low, middle), 6), round(max(high, middle), 6)

@@ -3,7 +3,7 @@
 Full traces, with prompts, are in `local/`. Without that folder they are rebuilt from the tape, and have no prompts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from swarmboard.harness.storage.format import CALLS, LOCAL, TAPE, TRACES, Count, Finish, Run, Seconds, Seed, entries_of
+from swarmboard.harness.util.hashing import digest
 
 KEY_LENGTH = 12
 """The number of leading digits of a tape's key that `calls.jsonl.gz` stores."""
+REQUEST = ("role", "key", "messages", "temperature", "max_tokens", "stop", "seed", "extra")
+"""The keys that say what a call asked for. A trace without prompts has `key` in place of most."""
 ITEMS_SEARCHED = 1000
 """The number of a run's first items in which `charged_for_repeats` looks for a repeat."""
 
@@ -118,6 +121,11 @@ def read_traces(run: Run, *, prompts: bool) -> Iterator[dict[str, Any]]:
             if (place := (trace["item"], trace["seed"])) not in seen and place[0] in items and place[1] < scope.seeds:
                 seen.add(place)
                 yield trace
+
+
+def request_of(call: Mapping[str, Any]) -> str:
+    """Return a value that is equal for the calls of a trace that made the same request to the same model."""
+    return digest([call.get(name) for name in REQUEST])
 
 
 def keys_of_items(run: Run) -> set[str]:

@@ -18,6 +18,12 @@ CAUSES = {
     "no_plan": "there was no usable plan",
 }
 """The ways in which an episode can fail, each with its description."""
+STOPPED = {
+    "limit": "the system passed a limit on one item",
+    "error": "the system raised an exception",
+    "refused": "the server refused a prompt",
+}
+"""The statuses that count as "no_plan" but are no fault of a plan, each with its description."""
 LEARNERS = {"qmix", "mappo", "gcs", "lgc-marl", *(f"lgc-marl-{end}" for end in ("wo-critic", "wo-reward", "wo-graph"))}
 LEARNERS |= {"lgc-marl-replay"}
 
@@ -134,6 +140,8 @@ def outcome_in_words(record: Record) -> str:
     """Say whether an episode succeeded, and if not, why."""
     if record.score == 1:
         return "The episode succeeded."
+    if reason := STOPPED.get(record.status):
+        return f"The episode was not played, because {reason}."
     causes = " and ".join(CAUSES[cause].format_map(record.metrics) for cause in _causes(record))
     return f"The episode failed: {causes}." if causes else "The episode failed."
 

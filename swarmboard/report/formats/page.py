@@ -36,6 +36,7 @@ DOCUMENT = """<!doctype html>
 </head>
 <body>
 <nav id="contents" class="controls" aria-label="Contents">{contents}</nav>
+<noscript><p>Without JavaScript, all pages follow each other here, and a score does not open its items.</p></noscript>
 <main id="board">
 {pages}
 </main>

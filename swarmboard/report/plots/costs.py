@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from swarmboard.harness.storage.format import differing
 from swarmboard.report.document import printable
-from swarmboard.report.front import headline
+from swarmboard.report.front import AVERAGED, main_rankings
 from swarmboard.report.leaderboard import Board, ranking_key
 from swarmboard.report.plots.canvas import COLOURS, Plot
 from swarmboard.report.plots.labels import label_points
@@ -48,13 +48,15 @@ Panels = dict[str, tuple[list[CostPoint], list[CostPoint]]]
 
 
 def cost_plots(board: Board) -> Iterator[Plot]:
-    """Yield the main plot, in which backbones stand together, and then one of all its tasks for each backbone.
+    """Yield the main plots, of averages and of backbones that stand together, and then one for each backbone.
 
-    The main plot is by dollars if all its rows have prices. It is left out if it would repeat a backbone's.
+    A main plot is by dollars if all its rows have prices. It is left out if it would repeat a backbone's.
     """
-    by_task = across_backbones(headline(board.tables))
-    cost = DOLLARS if all(row.dollars for rows in by_task for row in rows if row.summary.tokens) else TOKENS
-    main = list(_plot(f"Score against {cost.name}", by_task, board.controls, cost))
+    tables = main_rankings(board)
+    yield from (
+        replace(plot, is_main=True) for plot in _main_plot(tables.get(AVERAGED, []), board, ", averaged over models")
+    )
+    main = _main_plot(tables.get("text", []), board, "")
     others = [
         plot
         for tables in by_backbone(board.tables)
@@ -65,10 +67,17 @@ def cost_plots(board: Board) -> Iterator[Plot]:
     yield from (plot for plot in others if plot not in main)
 
 
+def _main_plot(tables: Sequence[Sequence[Row]], board: Board, ending: str) -> list[Plot]:
+    cost = DOLLARS if all(row.dollars for rows in tables for row in rows if row.summary.tokens) else TOKENS
+    return list(_plot(f"Score against {cost.name}{ending}", across_backbones(tables), board.controls, cost))
+
+
 def across_backbones(tables: Sequence[Sequence[Row]]) -> list[list[Row]]:
     """Join the tables that differ only in their backbone."""
     rows = (row for table in tables for row in table)
-    return list(group_by(rows, lambda row: (row.manifest.task, row.manifest.split, row.test_set_key)).values())
+    return list(
+        group_by(rows, lambda row: (row.manifest.task, row.manifest.split, row.test_set_key, len(row.parts))).values()
+    )
 
 
 def _plot(title: str, tables: Sequence[Sequence[Row]], controls: Sequence[Row], cost: Cost) -> Iterator[Plot]:
@@ -81,12 +90,20 @@ def _plot(title: str, tables: Sequence[Sequence[Row]], controls: Sequence[Row], 
         if len(points := _points(table, cost, several)) > 1:
             controlled = _points([replace(row, stat=table[0].stat) for row in own], cost, several)
             panels[f"{name} on {backbone_name(table[0])}" if alone else name] = points, controlled
+    if all_estimated := all(
+        point.label.endswith(ESTIMATED) for own in panels.values() for part in own for point in part
+    ):
+        panels = {name: (_unmarked(points), _unmarked(votes)) for name, (points, votes) in panels.items()}
     if panels:
         axes = (
-            f"{cost.name.capitalize()} per item",
+            f"{cost.name.capitalize()} per item" + ESTIMATED * all_estimated,
             f"{'Median' if tables[0][0].stat == 'median' else 'Mean'}, 95% interval",
         )
         yield Plot(title, (panels, axes), partial(_draw_costs, panels, axes))
+
+
+def _unmarked(points: Sequence[CostPoint]) -> list[CostPoint]:
+    return [point._replace(label=point.label.removesuffix(ESTIMATED)) for point in points]
 
 
 def pareto_front(points: Sequence[CostPoint]) -> list[CostPoint]:
@@ -121,7 +138,7 @@ def _dollar_tick(dollars: float, _: float) -> str:
 
 def _draw_costs(panels: Panels, titles: tuple[str, str], figure: "Figure") -> None:
     names = sorted({point.label for points, _ in panels.values() for point in points})
-    crowded = max(len({point.label for point in points}) for points, _ in panels.values()) > 6
+    crowded = max(len(points) for points, _ in panels.values()) > 6
     across = min(len(panels), 2 if crowded or len(panels) == 4 else 3)
     down, (width, height) = -(-len(panels) // across), (5.2, 3.8) if crowded else (3.5, 2.8)
     figure.set_size_inches(width * across, height * down + 0.3)
@@ -165,7 +182,6 @@ def _set_ticks(axes: "Axes", *, in_dollars: bool) -> None:
         axes.locator_params("x", nbins=4)
         return
     low, high = axes.get_xlim()
-    is_wide = high > low * (30 if in_dollars else 300)  # amounts in dollars are long, and so need more room
-    axes.xaxis.set(
-        major_locator=LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=12), minor_formatter=NullFormatter()
-    )
+    span = high / low * (10 if in_dollars else 1)  # amounts in dollars are long, and so need more room
+    steps = (1,) if span > 2000 else (1, 3) if span > 150 else (1, 2, 5)
+    axes.xaxis.set(major_locator=LogLocator(subs=steps, numticks=12), minor_formatter=NullFormatter())

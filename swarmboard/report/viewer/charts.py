@@ -18,9 +18,10 @@ from swarmboard.report.wording import backbone_name, table_names
 def charts(board: Board) -> dict[str, list[dict[str, Any]]]:
     """Return the panels of the front page and of each task's page, by the page's name."""
     systems = sorted({row.manifest.system for table in board.tables for row in table})
-    tables = {FILE: headline(board.tables)}
+    condensed = [*board.averages, *board.unaveraged]
+    tables = {FILE: headline(condensed)}
     for task, path in task_paths(board).items():
-        tables[path] = [table for table in board.tables if table[0].manifest.task == task]
+        tables[path] = [table for table in condensed if table[0].manifest.task == task]
     return {page_name(path): _panels(across_backbones(own), board.controls, systems) for path, own in tables.items()}
 
 
@@ -48,5 +49,6 @@ def _point(row: Row, systems: list[str], *, with_backbone: bool) -> dict[str, An
             "colour": 0 if row.manifest.control else systems.index(row.manifest.system),
         },
         **{"score": row.score, "dollars": row.dollars, "estimated": row.tokens_estimated},
-        **row.summary.model_dump(include={"interval", "tokens", "calls", "depth", "seconds"}),
+        **row.summary.model_dump(include={"interval", "tokens", "calls", "depth"}),
+        "seconds": row.seconds,
     }

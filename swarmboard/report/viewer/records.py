@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from swarmboard.harness.storage.format import Record
-from swarmboard.harness.storage.traces import read_traces
+from swarmboard.harness.storage.traces import read_traces, request_of
 from swarmboard.report.embodied.episodes import outcome_in_words
 from swarmboard.report.rows import Row
 
 DATA, DATA_FILE = "data", r"(runs|[0-9a-f]{12}(-\d+|-episodes)?)\.js"
 PART_BYTES, SHORT_ANSWER = 500_000, 80
-REQUEST = ("role", "key", "messages", "temperature", "max_tokens", "stop", "seed", "extra")
-"""The keys that say what a call asked for. A trace without prompts has `key` in place of the rest."""
 
 
 def record_files(row: Row, prompts: bool) -> Iterator[tuple[str, str]]:
@@ -56,7 +54,7 @@ def _timeline(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Order calls by their start, and mark those that repeat an earlier request."""
     seen, ordered = set(), []
     for call in sorted(calls, key=lambda call: (call["start"], len(call["path"]), call["path"])):
-        request = _json([call.get(name) for name in REQUEST])
+        request = request_of(call)
         ordered.append(call | {"is_repeat": True} if request in seen else call)
         seen.add(request)
     return ordered

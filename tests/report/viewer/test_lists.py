@@ -75,6 +75,19 @@ def test_a_differing_item_opens_on_seeds_that_differ_and_the_box_follows_the_lis
         page.go_back()
 
 
+def test_an_item_without_an_answer_opens_on_the_seed_that_has_none(run, server, page):
+    replies = iter(["Answer: 1", "Hm."])
+    server.script = lambda body: next(replies)
+    for seeds in (1, 2):
+        run(system="self-consistency", set={"samples": 1}, limit=1, seeds=seeds)
+    from_disk(page)
+    open_run(page, "self-consistency")
+    page.get_by_label("Show").select_option("unanswered")
+    expect(page.locator("#detail td").last).to_have_text("seed 1:")
+    first_cells(page).get_by_role("link").click()
+    expect(page.locator("dl")).to_contain_text("unparsed")
+
+
 def test_runs_of_two_graders_are_refused_as_bench_compare_refuses_them(run, page):
     run(system=["io", "cot"], limit=2)
     only("cot-*/run.json").write_text(json.dumps(read_json("cot-*/run.json") | {"grader_version": 99}))

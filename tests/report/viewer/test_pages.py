@@ -34,7 +34,7 @@ def test_the_board_sorts_and_filters_and_odd_names_stay_text(run, page):
     page.reload()
     expect(first_cells(page)).to_have_text([ODD_NAMES[1]])
     page.get_by_label("Filter").fill("nobody")
-    expect(page.get_by_role("status")).to_contain_text("No system or heading on this page matches")
+    expect(page.get_by_role("status")).to_contain_text("on this page matches “nobody”")
     expect(page.get_by_role("heading", name="Legend")).to_be_visible()
     page.get_by_label("Filter").fill("RIDDLES")
     expect(first_cells(page)).to_have_text([ODD_NAMES[n] for n in (2, 0, 1)])
@@ -44,12 +44,16 @@ def test_findings_come_first_and_contents_and_help_lead_to_the_rest(run, page):
     run(system=["io", "cot"], limit=2)
     from_disk(page)
     expect(page.locator("h2:visible").first).to_have_text("Findings")
+    page.get_by_label("Filter").fill("riddles")
+    expect(first_cells(page)).to_have_count(2)
     page.get_by_label("Contents").get_by_role("link", name="riddles").click()
     page.get_by_role("button", name="Explain Depth").click()
     expect(page.get_by_role("note")).to_contain_text("longest chain of model calls")
     page.keyboard.press("Escape")
+    page.get_by_label("Filter").fill("cot")
     page.get_by_role("link", name="Legend").click()
     page.reload()
+    expect(first_cells(page)).to_have_text(["cot"])
     expect(page.get_by_role("heading", name="Legend")).to_be_in_viewport()
     expect(page.get_by_role("heading", name="Findings")).to_be_hidden()
 
@@ -67,6 +71,8 @@ def test_a_point_of_the_plot_gives_its_figures_and_opens_its_run(run, page):
     expect(page.locator("figcaption:visible")).to_contain_text("Calls 5, Depth 1")
     dear.locator("circle").click()
     expect(page.locator("#detail h1")).to_contain_text("self-consistency")
+    page.go_back()
+    expect(dear).to_be_focused()
 
 
 def test_from_a_cell_to_a_trace_by_keyboard_on_a_narrow_screen(run, server, page):
@@ -152,6 +158,17 @@ def test_view_puts_the_gates_failures_first_and_shows_prompts_and_labels_on_loop
         connection = http.client.HTTPConnection(urlsplit(url).netloc)
         connection.request("GET", "/", headers={"Host": "another.example"})
         assert connection.getresponse().status == 403
+
+
+def test_a_failed_row_opens_the_copy_that_the_gate_compared(run, server, page):
+    run(limit=1, out="baseline")
+    run(limit=1, seeds=2, out="results/monday")
+    server.script = lambda body: "Answer: 7"
+    run(limit=1, out="results/tuesday", no_cache=True)
+    with viewing("--baseline", "baseline") as url:
+        page.goto(url)
+        first_cells(page).get_by_role("link").click()
+        expect(page.locator("#detail")).to_contain_text("Now is better on 0 and worse on 1")
 
 
 def test_a_run_without_its_tape_says_so(run, page):

@@ -1,16 +1,15 @@
 """Reading a chat completion: its text and reasoning, why it ended, and what it cost."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from swarmboard.harness.engines.openai.faults import Refusal, Response, Retry, cause_of, fault_of
-from swarmboard.harness.models.requests import Completion, Request
+from swarmboard.harness.models.requests import CHARACTERS_PER_TOKEN, Completion, Request, estimated_tokens
 from swarmboard.harness.storage.format import Finish
 
-CHARACTERS_PER_TOKEN, TOKENS_PER_MESSAGE = 4, 4
+TOKENS_PER_MESSAGE = 4
 """The rule of thumb by which tokens are estimated when a server reports none."""
 FINISHES: dict[Finish, re.Pattern[str]] = {
     "refused": re.compile(r"filter|safety|refus|recitation|prohibited|blocklist|spii|sensitive|guardrail"),
@@ -116,7 +115,7 @@ def _tokens(usage: object, request: Request, written: str) -> dict[str, Any]:
     guess = TOKENS_PER_MESSAGE * len(request.messages) + characters // CHARACTERS_PER_TOKEN
     return {
         "prompt_tokens": prompt or guess,
-        "completion_tokens": completion or math.ceil(len(written) / CHARACTERS_PER_TOKEN),
+        "completion_tokens": completion or estimated_tokens(written),
         "reasoning_tokens": min(reasoning, completion),
         "cached_tokens": min(count("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"), prompt),
         "estimated": not prompt or bool(written and not completion),

@@ -7,7 +7,7 @@ from tabulate import tabulate
 from swarmboard.harness.contracts import Span
 from swarmboard.harness.planning.estimates import item_cost, totals
 from swarmboard.harness.planning.estimates.totals import Estimate
-from swarmboard.harness.storage.format import differing
+from swarmboard.harness.storage.format import RECORDED, differing
 
 COUNT_SUFFIXES = ("", "k", "M", "B")
 BYTE_SUFFIXES = (" B", " kB", " MB", " GB")
@@ -21,6 +21,7 @@ BASES = {
     "learns, to try each train and dev item {} to {} times".format(*item_cost.UNKNOWN_CALLS, *item_cost.UNKNOWN_TRIALS),
     totals.CONTROL: "the vote that --equal-cost adds costs as much as the test items of the most expensive system. "
     "Smaller votes reuse its samples",
+    RECORDED: "the replies exist already, so nothing is sent. Calls, tokens and time are not estimated",
     item_cost.NO_CALLS: "the system calls no model. The time and disk space of its own training are not estimated",
 }
 """The explanation of each value in the table's Basis column."""

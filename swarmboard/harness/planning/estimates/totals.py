@@ -21,6 +21,7 @@ from swarmboard.harness.planning.estimates.item_cost import (
 )
 from swarmboard.harness.planning.estimates.precedent import Precedent, Usage, precedent_of
 from swarmboard.harness.planning.selection import Entry, control_of, tuned_options
+from swarmboard.harness.storage.format import RECORDED
 from swarmboard.harness.util.hashing import digest
 
 SENT_AGAIN = (0.03, 0.4)
@@ -59,7 +60,8 @@ class RunEstimate:
     items: int
     seeds: int
     basis: str
-    """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed", "no model", or
+    """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed", "no model",
+    "recorded", or
     "control" for what `--equal-cost` adds.
     """
     calls: Span
@@ -99,14 +101,17 @@ class Estimate:
         A run that several suites name counts once, and so does a training that several runs share. With `rehearse`, a
         system that declares no effort is run on stand-in replies to count its calls.
         """
-        effort, basis = effort_of(entry, rehearse=rehearse)
+        models = [*map(str, (backbone, *entry.role_models(settings, backbone).values()))]
+        is_recorded = entry.uses_model and all(settings.about(name).is_recorded for name in models)
+        effort, basis = (
+            (Effort((0, 0), measurable=False), RECORDED) if is_recorded else effort_of(entry, rehearse=rehearse)
+        )
         precedent = precedent_of(entry, backbone, settings)
         for_training = bool(entry.system.fit) and not precedent
         cost = (
             measured(entry, backbone, settings, for_training=for_training) if precedent or effort.measurable else None
         )
         training_options = options.taken_by(entry.system.fit, entry.options)
-        models = [*map(str, (backbone, *entry.role_models(settings, backbone).values()))]
         asked = models, settings.max_tokens, settings.request
         training = digest(asked, entry.task.name, entry.task_options, entry.system.name, training_options)
         if self._trainers.setdefault(training, entry.options) != entry.options:
@@ -118,7 +123,7 @@ class Estimate:
         line = RunEstimate(*names, len(entry.items), len(entry.seeds), "measured" if cost else basis, **spans)
         if line not in self.lines:
             self.lines.append(line)
-            if settings.equal_cost and (control := control_of(entry)):
+            if settings.equal_cost and not is_recorded and (control := control_of(entry)):
                 spans = _spread(partial(_control_figures, entry, backbone, settings, item))
                 own = replace(line, system=control, options={}, basis=CONTROL, training_guessed=False, **spans)
                 self._add_control(digest(str(backbone), entry.task.name, entry.task_options), own)
@@ -138,7 +143,7 @@ class Estimate:
     @property
     def with_model(self) -> list[RunEstimate]:
         """The estimates of the runs that use a language model."""
-        return [line for line in self.lines if line.basis != NO_CALLS]
+        return [line for line in self.lines if line.basis not in (NO_CALLS, RECORDED)]
 
     def as_dict(self) -> dict[str, Any]:
         """Return the estimate as `--dry-run --json` prints it."""

@@ -31,6 +31,10 @@ function prepareBoard() {
     headers.filter((header) => header.title).forEach((header) => header.append(helpButton(header)));
     rankedRows[number].forEach((row, place) => markRow(row, `${number}.${place}`));
   });
+  for (const each of board.querySelectorAll(".tools a")) {
+    const section = Object.fromEntries(new URLSearchParams(each.hash.slice(1)));
+    each.onclick = () => { each.href = hashOf({ ...address(), row: "", ...section }); }; // keeps the order and the filter
+  }
   document.body.append(help);
 }
 
@@ -38,6 +42,13 @@ function sortTable(table, rows, by) {
   const column = Math.abs(by) - 1, value = (row) => (column ? cellValue(row.cells[column]) : row.cells[0].textContent);
   showOrder([...table.tHead.rows[0].cells], by);
   table.tBodies[0].append(...(rows[0]?.cells[column] ? rows.toSorted((a, b) => Math.sign(by) * order(value(a), value(b))) : rows));
+}
+
+// A table's head has the names of tasks, whose columns hold links, and of figures, which a filter ignores.
+function namesOf(element) {
+  if (element.tagName !== "THEAD") return [element.textContent];
+  const body = element.nextElementSibling, isTask = (header) => !header.title && body.querySelector(`td:nth-child(${header.cellIndex + 1}) a`);
+  return [...element.rows[0].cells].slice(1).filter(isTask).map((header) => header.textContent);
 }
 
 // Hide the rows that do not match, and the sections whose rows are all hidden. The legend and the plots stay.
@@ -49,11 +60,12 @@ function filterPage(page, wanted) {
   }
   for (const section of sections) {
     const rows = section.flatMap((block) => [...block.querySelectorAll("tbody tr")]);
-    rows.forEach((row) => (row.hidden = ![section[0], row.cells[0]].some((each) => contains(each.textContent, wanted))));
+    const names = (row) => [section[0], row.closest("table").tHead, ...row.querySelectorAll("td:first-child, .text")];
+    rows.forEach((row) => (row.hidden = !names(row).some((each) => namesOf(each).some((name) => contains(name, wanted)))));
     section.forEach((block) => (block.hidden = rows.length > 0 && rows.every((row) => row.hidden)));
   }
   const matches = !wanted || page.querySelector("tbody tr:not([hidden])");
-  noMatch.textContent = matches ? "" : `No system or heading on this page matches “${wanted}”.`;
+  noMatch.textContent = matches ? "" : `No system, task, backbone or heading on this page matches “${wanted}”.`;
 }
 
 const currentPage = () => pages.find((page) => page.dataset.page === address().page) ?? pages[0];

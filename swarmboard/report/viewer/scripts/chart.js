@@ -4,7 +4,6 @@ const COSTS = { dollars: "Dollars", tokens: "Tokens", calls: "Calls", depth: "De
 const CHART = { width: 560, height: 340, left: 46, right: 12, top: 12, bottom: 40 };
 const LABEL = { height: 13, character: 5.9 };
 const COLOURS = 7;
-const HINT = "Point at a dot to read its figures, and click it to list its items. The grey line is the Pareto front.";
 
 const amount = (value) => value.toLocaleString("en", value < 1000 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 
@@ -20,7 +19,8 @@ function scale(low, high, from, to, logarithmic) {
 }
 
 // Find the nearest place for a label that covers neither a point nor another label, and add it to `taken`.
-function placeLabel(text, x, y, taken) {
+// It keeps well clear of the dots at other heights, since it would be read as theirs.
+function placeLabel(text, x, y, taken, dots) {
   const width = LABEL.character * text.length, boxes = [];
   for (let lines = 0; lines < 12; lines += 1) {
     for (const top of [y - 3 - LABEL.height * (lines + 1), y + 3 + LABEL.height * lines]) {
@@ -30,7 +30,8 @@ function placeLabel(text, x, y, taken) {
   const inside = (box) => box.left > CHART.left && box.right < CHART.width && box.top > 0 && box.bottom < CHART.height - CHART.bottom;
   const apart = (a, b) => a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top;
   const clear = (box) => inside(box) && taken.every((other) => apart(box, other));
-  const alone = (box) => taken.every((other) => other.bottom === y + 3 || apart({ ...box, left: box.left - 14, right: box.right + 14 }, other));
+  const withLeader = (box) => ({ left: Math.min(box.left, x) - 8, right: Math.max(box.right, x) + 8, top: Math.min(box.top, y) - 8, bottom: Math.max(box.bottom, y) + 8 });
+  const alone = (box) => dots.every(([left, top]) => Math.abs(top - y) < 12 || apart(withLeader(box), { left, right: left, top, bottom: top }));
   taken.push(boxes.find((box) => clear(box) && alone(box)) ?? boxes.find(clear) ?? boxes.find(inside) ?? boxes[0]);
   return taken.at(-1);
 }
@@ -61,17 +62,17 @@ function panelView(panel, cost, wanted) {
   const front = points.filter((point, n) => !point.control && points.slice(0, n).every((other) => other.control || other.score < point.score));
   const steps = front.map((point, n) => (n ? "H" : "M") + at(point).join(n ? "V" : " ")).join("");
   const taken = points.map(at).map(([left, top]) => ({ left: left - 5, right: left + 5, top: top - 3, bottom: top + 3 }));
-  const caption = el("figcaption", { className: "quiet" }, HINT);
+  const caption = el("figcaption", { className: "quiet" }, `Point at a dot to read its figures${points[0].run ? ", and click it to list its items" : ""}. The grey line is the Pareto front.`);
   const dots = points.map((point) => {
-    const [cx, cy] = at(point), box = placeLabel(point.label, cx, cy, taken), [low, high] = point.interval.map(y.place);
+    const [cx, cy] = at(point), box = placeLabel(point.label, cx, cy, taken, points.map(at)), [low, high] = point.interval.map(y.place);
     const classes = `point ${point.control ? "control" : `c${point.colour % COLOURS}`} ${contains(point.label, wanted) ? "" : "faint"}`;
-    const dot = svg("a", { href: hashOf({ run: point.run }), class: classes, "aria-label": describePoint(point) },
+    const dot = svg("a", { ...(point.run ? { href: hashOf({ run: point.run }) } : { tabindex: 0 }), class: classes, "aria-label": describePoint(point) },
       svg("path", { class: "interval", d: `M${cx} ${low}V${high}` }),
       svg("path", { class: "leader", d: `M${cx} ${cy}L${box.left > cx ? box.left : box.right} ${box.top + LABEL.height / 2}` }),
       svg("circle", { cx, cy, r: 4 }),
       svg("text", { x: box.left > cx ? box.left : box.right, y: box.bottom - 3, "text-anchor": box.left > cx ? "start" : "end" }, point.label));
     dot.onpointerenter = dot.onfocus = () => (caption.textContent = describePoint(point));
-    return dot;
+    return point.run ? markRow(dot, point.run) : dot;
   });
   const names = { x: `${COSTS[cost]} per item${wide ? ", logarithmic" : ""}`, y: `${panel.stat}, 95% interval` };
   const plot = svg("svg", { viewBox: `0 0 ${CHART.width} ${CHART.height}` },

@@ -35,5 +35,6 @@ function graphView({ agents, fixed }, learned) {
     el("figcaption", { className: "quiet" },
       `Each column is an agent. Thin grey edges are fixed, and thick blue ones were learned: ${inWords}. `,
       `${OUT} picks the answer. `, needed.size < nodes.length && `Dashed nodes have no path to ${OUT}, and are not run. `,
+      agents.length === 1 && "The run has not saved the name of a lone agent's last node. ",
       (nodes.includes("TF") || nodes.includes("GF")) && BUILT_IN_NODES));
 }

@@ -75,16 +75,22 @@ function compareBox({ run, vs }) {
 }
 
 async function itemsView({ run }) {
-  const { seeds, embodied } = runs[run], seedOf = (line) => (address().show === "wrong" ? line.worst : 0);
+  const { seeds, embodied } = runs[run];
+  // A line shows and opens the seed that its filter has found, or else the first. An episode shows its worst.
+  const seedOf = (line) => {
+    const { show } = address();
+    return show === "unanswered" ? line.seeds.findIndex((seed) => seed.status !== "ok") : show === "wrong" || embodied ? line.worst : 0;
+  };
   const seedLinks = (line) => line.seeds.map((each, seed) => itemLink({ item: line.item, seed }, figure(each.score)));
-  const answer = (line) => (embodied ? line.seeds[line.worst] : line.seeds[seedOf(line)]).answer;
+  const answer = (line) => line.seeds[seedOf(line)].answer;
+  const withSeed = (line) => [seeds > 1 && el("span", { className: "quiet" }, `seed ${seedOf(line)}: `), answer(line)];
   return [compareBox({ run }), pagedTable([
-    { name: "Item", value: (line) => line.item, show: (line) => itemLink({ item: line.item, seed: embodied ? line.worst : seedOf(line) }, line.item) },
+    { name: "Item", value: (line) => line.item, show: (line) => itemLink({ item: line.item, seed: seedOf(line) }, line.item) },
     { name: "Score", value: (line) => line.score, show: (line) => figure(line.score) },
     ...(seeds > 1 ? [{ name: "By seed", value: (line) => line.seeds[0].score, show: seedLinks }] : []),
     { name: "Tokens", value: (line) => line.tokens, show: (line) => marked(Math.round(line.tokens), line.seeds.some((s) => s.estimated)) },
     { name: "Status", value: (line) => line.statuses, text: true },
-    { name: embodied ? `Outcome${seeds > 1 ? " of the worst seed" : ""}` : "Answer", value: answer, text: true },
+    { name: embodied ? "Outcome" : "Answer", value: answer, show: withSeed, text: true },
   ], await itemsOf(run), {
     wrong: { text: "wrong with any seed", holds: (line) => line.score < 1 },
     right: { text: "right with every seed", holds: (line) => line.score >= 1 },

@@ -23,9 +23,9 @@ async function detailView() {
 
 // Put the focus on the row that the user has come back to, or on the heading that the address names.
 function focusIn(main) {
-  const { row, at, page } = address(), line = [...main.querySelectorAll("tr")].find((each) => row && each.dataset.row === row);
+  const { row, at, page } = address(), line = [...main.querySelectorAll("[data-row]")].find((each) => row && each.dataset.row === row);
   const heading = at && document.getElementById(`page=${page}&at=${at}`);
-  const target = line?.querySelector("a") || heading || main.querySelector("h1");
+  const target = line?.querySelector("a") || line || heading || main.querySelector("h1");
   if (!line) target.tabIndex = -1;
   target.focus({ preventScroll: true });
   if (line || heading) target.scrollIntoView({ block: line ? "center" : "start" });

@@ -91,7 +91,8 @@ async function sideView(view, side) {
   const seed = Number(view[side.seed] ?? Math.min(Number(view.seed ?? 0), seeds?.length - 1));
   if (!seeds?.[seed]) throw new Error(`This run has no item ${view.item}${seeds ? ` with seed ${view[side.seed]}` : ""}.`);
   const record = (await load(run, `-${seeds[seed].part}`))[seeds[seed].place];
-  if (record?.item !== view.item || record.seed !== seed) throw new Error("The leaderboard has been made again. Reload this page.");
+  const { score, status, tokens } = seeds[seed], found = record && [record.item, record.seed, record.score, record.status, record.prompt_tokens + record.completion_tokens];
+  if (String(found) !== String([view.item, seed, score, status, tokens])) throw new Error("The leaderboard has been made again. Reload this page.");
   const suffix = side.seed === "seed" ? "" : "Vs", place = { ...listState(view), item: view.item, seed: view.seed, vsSeed: view.vsSeed };
   const tabs = seeds.map((each, n) => link({ ...place, [side.seed]: n }, `Seed ${n}: ${figure(each.score)}`));
   tabs[seed].ariaCurrent = "page";

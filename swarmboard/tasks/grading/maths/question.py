@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 
 from swarmboard.harness.search import State
 from swarmboard.tasks.grading.answers import statement_markers
@@ -38,35 +39,41 @@ class MathQuestion(Question):
 
     def answer(self, reply: str) -> str | None:
         """Return the formula in the last box, after the last "Answer:", or else in the closing sentence."""
-        markers = list(statement_markers(reply))
-        # A remark such as "the answer is positive" does not replace a box, but a later "Answer:" does.
-        firm = [each for each in markers if each["boxed"] or ":" in each[0]]
-        if firm and firm[0]["boxed"] and (boxed := _in_boxes([each for each in firm if each["boxed"]])):
-            return tidy(boxed) or None
-        line = next(stated_lines(reply, blocks=True), None) or conclusion(reply, MATHEMATICS) or unstated(reply)
-        return (self._formula_in(line) or None) if line and len(line) <= LONGEST_LINE else None
+        return _answer_in(str(reply), self.question)
 
     def key(self, state: State) -> Hashable:
         return vote_key(answer) if state.reply and (answer := self.answer(state.reply)) else state.steps
 
-    def _formula_in(self, line: str) -> str:
-        """Return the part of a line that is its answer."""
-        if PROSE.search(line) and not SYMBOLIC.search(line) and (number := number_in(line, self.question)):
-            return number
-        line = REMARK.sub("", line)
-        line = next((each for each in sentences(line) if MATHEMATICS.search(each)), line)
-        if MATHEMATICS.search(head := CIRCUMSTANCE.split(line)[0]) and (IS.search(head) or not PROSE.search(head)):
-            line = head
-        for part in (line, *IS.split(line)[1:][-1:]):
-            formula = _result(tidy(re.sub(r"\$?,? and \$?", ", ", part)))
-            if not PROSE.search(without_unit(formula)) and not DOUBT.match(formula.lower()):
-                return formula
-        spans = [each for each in FORMULA.finditer(line) if re.search(r"\d|\\|[-+^/]", each[each.lastindex or 0])]
-        new = [each for each in spans if each[each.lastindex or 0] not in self.question] or spans
-        if new and not DOUBT.search(" ".join(line[: new[-1].start()].lower().split()[-3:]).replace(" or", "")):
-            parts = _joined(spans[: spans.index(new[-1]) + 1][::-1])
-            return ", ".join(_result(tidy(each[each.lastindex or 0])) for each in parts)
-        return (None if new else number_in(line, self.question)) or without_formatting(line)
+
+@lru_cache(maxsize=256)  # a vote reads each reply three times
+def _answer_in(reply: str, question: str) -> str | None:
+    markers = list(statement_markers(reply))
+    # A remark such as "the answer is positive" does not replace a box, but a later "Answer:" does.
+    firm = [each for each in markers if each["boxed"] or ":" in each[0]]
+    if firm and firm[0]["boxed"] and (boxed := _in_boxes([each for each in firm if each["boxed"]])):
+        return tidy(boxed) or None
+    line = next(stated_lines(reply, blocks=True), None) or conclusion(reply, MATHEMATICS) or unstated(reply)
+    return (_formula_in(line, question) or None) if line and len(line) <= LONGEST_LINE else None
+
+
+def _formula_in(line: str, question: str) -> str:
+    """Return the part of a line that is its answer."""
+    if PROSE.search(line) and not SYMBOLIC.search(line) and (number := number_in(line, question)):
+        return number
+    line = REMARK.sub("", line)
+    line = next((each for each in sentences(line) if MATHEMATICS.search(each)), line)
+    if MATHEMATICS.search(head := CIRCUMSTANCE.split(line)[0]) and (IS.search(head) or not PROSE.search(head)):
+        line = head
+    for part in (line, *IS.split(line)[1:][-1:]):
+        formula = _result(tidy(re.sub(r"\$?,? and \$?", ", ", part)))
+        if not PROSE.search(without_unit(formula)) and not DOUBT.match(formula.lower()):
+            return formula
+    spans = [each for each in FORMULA.finditer(line) if re.search(r"\d|\\|[-+^/]", each[each.lastindex or 0])]
+    new = [each for each in spans if each[each.lastindex or 0] not in question] or spans
+    if new and not DOUBT.search(" ".join(line[: new[-1].start()].lower().split()[-3:]).replace(" or", "")):
+        parts = _joined(spans[: spans.index(new[-1]) + 1][::-1])
+        return ", ".join(_result(tidy(each[each.lastindex or 0])) for each in parts)
+    return (None if new else number_in(line, question)) or without_formatting(line)
 
 
 def _in_boxes(boxes: list[re.Match[str]]) -> str:
