@@ -259,7 +259,7 @@ def export(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Export a run's samples, to replay them or for OpenAI's human-eval.
+    """Export a run's samples, to replay or for human-eval.
 
     A file of samples has every reply of the backbone, and serves other methods as --backbone recorded:FILE. A file for
     human-eval has one program for each item and seed, in the format that the official evaluation script reads.
@@ -287,7 +287,7 @@ def export(
 
 @command(HEADING)
 def pack(results: Results = Path("results")) -> None:
-    """Compress the records of saved runs, so that they take less room.
+    """Compress the records of saved runs.
 
     Every command reads packed runs as it does others, and they can be resumed.
     """

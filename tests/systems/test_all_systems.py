@@ -17,7 +17,7 @@ from tests.support.tasks import find_task
 
 TASKS = list(built_in_tasks({"text"}))
 SYSTEMS = [name for name in BUILT_IN if find_systems(name)[0].track == "text"]
-ELEVEN = [name for name in SYSTEMS if not name[-1].isdigit()]
+METHODS = [name for name in SYSTEMS if not name[-1].isdigit()]
 WRONG = {"crosswords": "Z" * 25, "game24": 25, "mmlu": "Z", "bbh": "(Z)", "humaneval": "pass"}
 
 
@@ -56,25 +56,25 @@ def test_all_systems_finish_and_no_test_label_changes_a_prompt_or_an_answer(run,
 
 def test_all_systems_finish_the_newer_benchmarks(run, small):
     newer = sorted(TEXT_TASKS.keys() - set(TASKS))
-    board = run(system=ELEVEN, task=newer, limit=1, set=small | {"steps": 1, "train_items": 2, "dev_items": 1})
-    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (11 * 9, True, {"ok"})
+    board = run(system=METHODS, task=newer, limit=1, set=small | {"steps": 1, "train_items": 2, "dev_items": 1})
+    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (len(METHODS) * 9, True, {"ok"})
 
 
 def test_answers_and_costs_are_the_same_at_any_concurrency_with_or_without_the_cache(run, small):
-    settings = {"system": ELEVEN, "task": "game24,crosswords,mmlu", "limit": 1, "seeds": 2, "set": small}
+    settings = {"system": METHODS, "task": "game24,crosswords,mmlu", "limit": 1, "seeds": 2, "set": small}
     run(**settings, out="serial", concurrency=1, no_cache=True)
     run(**settings, out="wide", concurrency=64)
     assert run(**settings, out="cached", concurrency=1).attrs["spent"]["calls"] == 0
     assert timeless("serial") == timeless("wide") == timeless("cached")
-    assert len(timeless("serial")) == 11 * 3 * 2
+    assert len(timeless("serial")) == len(METHODS) * 3 * 2
     trained = [sorted(path.read_text() for path in Path(out).rglob("seed-*.json")) for out in ("serial", "wide")]
     assert trained[0] == trained[1] != []
 
 
 @pytest.mark.parametrize("task", ["clocks.py", "questions.csv"])
-def test_all_eleven_systems_run_a_users_own_task(run, small, task):
-    board = run(system=ELEVEN, task=ROOT / "examples" / task, limit=2, set=small)
-    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (11, True, {"ok"})
+def test_all_systems_run_a_users_own_task(run, small, task):
+    board = run(system=METHODS, task=ROOT / "examples" / task, limit=2, set=small)
+    assert (len(board), board["complete"].all(), set(sb.load()["status"])) == (len(METHODS), True, {"ok"})
 
 
 def test_tot_beats_cot_on_game24_when_the_model_slips():

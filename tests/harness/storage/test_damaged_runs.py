@@ -157,7 +157,8 @@ def test_no_command_runs_code_that_a_folder_names(kind, name, monkeypatch):
     monkeypatch.syspath_prepend(RUN)
     damage("run.json", kind, name)
     assert_refused([REPLAY], "run.json", "is not built in")
-    assert_refused([f"show {RUN}", f"export {RUN}"], "holds no run of")
+    assert_refused([f"show {RUN}", f"export {RUN} --format human-eval"], "holds no run of")
+    bench("export", RUN)
     assert [bench(*command.split()).exit_code for command in ("leaderboard", VIEW, "runs")] == [0, 0, 0]
     assert not Path("ran").exists()
 

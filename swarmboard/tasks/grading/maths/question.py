@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 
 from swarmboard.harness.search import State
-from swarmboard.tasks.grading.answers import statement_markers
+from swarmboard.tasks.grading.answers import is_cut_off, statement_markers
 from swarmboard.tasks.grading.equality import without_formatting
 from swarmboard.tasks.grading.free_text import BOX, LONGEST_LINE, Question, conclusion, stated_lines, unstated
 from swarmboard.tasks.grading.maths.notation import tidy, vote_key, without_unit
@@ -39,14 +39,15 @@ class MathQuestion(Question):
 
     def answer(self, reply: str) -> str | None:
         """Return the formula in the last box, after the last "Answer:", or else in the closing sentence."""
-        return _answer_in(str(reply), self.question)
+        return _answer_in(reply, self.question, is_cut_off(reply))
 
     def key(self, state: State) -> Hashable:
         return vote_key(answer) if state.reply and (answer := self.answer(state.reply)) else state.steps
 
 
 @lru_cache(maxsize=256)  # a vote reads each reply three times
-def _answer_in(reply: str, question: str) -> str | None:
+def _answer_in(reply: str, question: str, cut_off: bool) -> str | None:
+    """Read the answer. The reply carries its own mark, so `cut_off` only keeps equal texts apart in the cache."""
     markers = list(statement_markers(reply))
     # A remark such as "the answer is positive" does not replace a box, but a later "Answer:" does.
     firm = [each for each in markers if each["boxed"] or ":" in each[0]]
