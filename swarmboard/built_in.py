@@ -45,6 +45,7 @@ SYSTEMS = {
     "self-consistency": "swarmboard.baselines.self_consistency:self_consistency",
     "adaptive-consistency": "swarmboard.baselines.adaptive_consistency:adaptive_consistency",
     "lead-vote": "swarmboard.baselines.lead_vote:lead_vote",
+    "panel-vote": "swarmboard.baselines.panel_vote:panel_vote",
     "tot": "swarmboard.baselines.tot:tot",
     "got": "swarmboard.baselines.got:got",
     "autogpt": "swarmboard.baselines.autogpt:autogpt",

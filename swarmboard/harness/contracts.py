@@ -261,6 +261,10 @@ class Training(Workshop, Protocol):
     """The problems on which to choose among what was learned."""
 
     @property
+    def team_sizes(self) -> Mapping[str, int]:
+        """The number of models in each of the system's parameters that is a list of models, by its name."""
+
+    @property
     def labels(self) -> Mapping[str, Any]:
         """The label of each train problem, by its id."""
 

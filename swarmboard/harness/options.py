@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import product
 from math import isfinite, prod
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
 
@@ -66,6 +66,11 @@ class Owner:
 def is_role(parameter: inspect.Parameter) -> bool:
     """Say whether a parameter is annotated as a `Model`, and so is a role and not an option."""
     return Model in (parameter.annotation, *get_args(parameter.annotation))
+
+
+def is_team(parameter: inspect.Parameter) -> bool:
+    """Say whether a parameter is annotated as a list of models, and so stands for any number of roles."""
+    return is_role(parameter) and get_origin(parameter.annotation) in (list, Sequence)
 
 
 def declared(*functions: Callable[..., Any] | None) -> dict[str, Option]:

@@ -39,6 +39,7 @@ class Swarm(BaseModel):
     edges: list[str] = Field(validation_alias=_in_findings("edges"))
     rewards: list[Number] = Field(validation_alias=_in_findings("rewards"))
     candidates: list[_Candidate] = Field(validation_alias=_in_findings("candidates"), min_length=1)
+    chains: list[list[str]] = Field([], validation_alias=_in_findings("chains"))
     graphs: list[Graph] = []
     epochs: list[_Epoch] = Field([], validation_alias=AliasPath("selector", "epochs"))
 
@@ -49,7 +50,9 @@ class Swarm(BaseModel):
 
     @cached_property
     def agents(self) -> list[list[str]]:
-        """Each agent's chain of nodes. The optional edges show them, because they join only different agents."""
+        """Each agent's chain of nodes. Where a run has not saved them, they follow from the optional edges."""
+        if self.chains:
+            return list(filter(None, self.chains))
         optional, chains = set(self.edges), list[list[str]]()
         for node in dict.fromkeys(edge.partition(">")[0] for edge in self.edges):
             if not chains or f"{chains[-1][-1]}>{node}" in optional:

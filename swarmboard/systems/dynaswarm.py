@@ -1,5 +1,6 @@
 """DynaSwarm (Leong and Wu, 2025): learn K graphs by actor-critic, and a selector that picks one for each item."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -53,7 +54,7 @@ async def fit(
     Args:
         k: Number of graphs that the selector chooses among.
     """
-    swarm, selects = Swarm(shape, agents), tuning.selector != NO_MODEL
+    swarm, selects = Swarm(shape, agents, training.team_sizes["panel"]), tuning.selector != NO_MODEL
     train, dev = training.train[: search.train_items], training.dev[: search.dev_items]
 
     # Stage 1: learn the edges, and keep the K graphs that do best on dev.
@@ -90,12 +91,14 @@ async def solve(
     agents: AgentFactory = team,
     shape: SwarmShape = SwarmShape(),
     tuning: FineTuning = FineTuning(),
+    panel: Sequence[sb.Model] = (),
 ) -> str:
     """A swarm whose edges are learned by actor-critic; a LoRA selector picks one of K graphs for each item.
 
     Args:
         fall_back: Whether to use the best single graph for every item if it beat the selector on dev.
         controls: Whether to run the other graphs on each test item too, uncharged, to report what the selector gains.
+        panel: Further models. With them, the swarm has one voter for each model, and learns whose votes count.
     """
     graphs, selector = trained.artifact.graphs, trained.artifact.selector
     best_fixed = trained.artifact.findings.candidates[0].dev_score
@@ -105,12 +108,12 @@ async def solve(
         texts = [describe(graph) for graph in graphs]
         scores = await selector_scores(model, tuning, selector, trained.weights, problem.question, texts)
         chosen, by = scores.index(max(scores)), "selector"
-    swarm = Swarm(shape, agents)
+    swarm = Swarm(shape, agents, len(panel))
     solvers = [partial(swarm.run, graph) for graph in graphs]
     model.note(graph=chosen, chosen_by=by)
     if controls and len(solvers) > 1:
         model.compare(solvers, chosen)
-    return await solvers[chosen](problem, model)
+    return await solvers[chosen](problem, model, panel)
 
 
 DYNASWARM = sb.system(solve, name="dynaswarm", version=3, fit=fit, kind="swarm", effort=effort, repeats=True)

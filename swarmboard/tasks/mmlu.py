@@ -15,6 +15,7 @@ from swarmboard.tasks.row_tasks import HeldOut
 from swarmboard.tasks.splits import stratified
 
 TRAIN_ITEMS, DEV_ITEMS, TEST_ITEMS = 300, 200, 1000
+SHARED_DEV_ITEMS, SHARED_TEST_ITEMS = 1000, 2000
 
 
 class MmluProblem(ChoiceProblem):
@@ -54,14 +55,29 @@ class MmluPro(HeldOut):
 
     name = "mmlu-pro"
 
-    def __init__(self) -> None:
+    def __init__(self, shared: bool = False) -> None:
+        """Load the questions.
+
+        Args:
+            shared: Whether to use only the questions that all eight recorded models have answered. The splits are then
+                larger: 2,000 test items, 1,000 dev items, and all others for training.
+        """
         [content] = upstream.MMLU_PRO.read().values()
         entries = sorted(mmlu_pro_entries(content), key=lambda entry: entry["question_id"])
+        for other in upstream.MMLU_PRO_REPLIES.read().values() if shared else ():
+            asked = set(map(as_asked, mmlu_pro_entries(other)))
+            entries = [entry for entry in entries if as_asked(entry) in asked]
         rows = (_row(str(e["question_id"]), e["question"], e["options"], e["answer"], e["category"]) for e in entries)
         self.load(rows, ChoiceGrader(MmluProblem))
         items = self.shuffled()
-        others = items[-TRAIN_ITEMS - DEV_ITEMS :]
-        self.divide(test=items[:TEST_ITEMS], dev=others[:DEV_ITEMS], train=others[DEV_ITEMS:], full=items)
+        tested, dev = (SHARED_TEST_ITEMS, SHARED_DEV_ITEMS) if shared else (TEST_ITEMS, DEV_ITEMS)
+        others = items[tested:] if shared else items[-TRAIN_ITEMS - DEV_ITEMS :]
+        self.divide(test=items[:tested], dev=others[:dev], train=others[dev:], full=items)
+
+
+def as_asked(entry: dict[str, Any]) -> tuple[Any, ...]:
+    """Return a value that is equal for entries of MMLU-Pro's files that have the same question and options."""
+    return entry["question_id"], entry["question"], *entry["options"]
 
 
 def mmlu_pro_entries(content: bytes) -> list[dict[str, Any]]:

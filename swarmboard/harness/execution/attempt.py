@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from swarmboard.harness.contracts import Chosen, Grade, Problem
 from swarmboard.harness.errors import ITEM_FAILURES, Overflow, Refused, SystemCrash, blamed_on, say
@@ -13,7 +13,7 @@ from swarmboard.harness.models.handle import Model, Transport
 from swarmboard.harness.models.item_limits import ItemLimits, LastActivity, LimitWatch
 from swarmboard.harness.models.meter import Call, Meter, cost_of
 from swarmboard.harness.models.recorded import Recorded
-from swarmboard.harness.planning.decorator import roles
+from swarmboard.harness.planning.decorator import roles, teams
 from swarmboard.harness.planning.jobs import Job
 from swarmboard.harness.search import STYLES
 from swarmboard.harness.storage.format import JUDGE_ROLE, Choice, Record, Status
@@ -169,16 +169,22 @@ class Evaluator:
             return transport
         return transport.for_item(meter, {problem.prompt, *(problem.solve_prompt(problem.start(), s) for s in STYLES)})
 
-    def _role_handles(self, solver: Callable[..., object], problem: Problem, meter: Meter) -> dict[str, Model]:
-        """Make a `Model` for each role parameter of a solver."""
-        if not self.job.manifest.uses_model:
-            return {role: Model(self._connect("", problem, meter), meter, (role,)) for role in roles(solver)}
-        wanted = roles(solver) if self.job.roles else []
-        if undeclared := set(wanted) - self.transports.keys():
+    def _role_handles(self, solver: Callable[..., object], problem: Problem, meter: Meter) -> dict[str, Any]:
+        """Make a `Model` for each role parameter of a solver, and a list of them for each team."""
+        has_models = self.job.manifest.uses_model
+        if has_models and not self.job.roles:
+            return {}  # this skips reading the signature for most systems. A team keeps its default.
+        if has_models and (undeclared := set(roles(solver)) - self.transports.keys()):
             raise TypeError(
                 f"A solver has the role {min(undeclared)!r}. Add that parameter to the system's own function too."
             )
-        return {role: Model(self._connect(role, problem, meter), meter, (role,), role) for role in wanted}
+
+        def handle(role: str) -> Model:
+            played = role * has_models
+            return Model(self._connect(played, problem, meter), meter, (role,), played)
+
+        lists = {name: list(map(handle, members)) for name, members in teams(solver, self.job.roles).items()}
+        return {role: handle(role) for role in roles(solver)} | lists
 
     async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:
         others = self._role_handles(solver, problem, meter)

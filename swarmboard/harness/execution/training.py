@@ -21,6 +21,7 @@ from swarmboard.harness.execution.recorder import RunFolder
 from swarmboard.harness.models.limits import RequestLimiter
 from swarmboard.harness.models.meter import Meter, cost_of
 from swarmboard.harness.models.workbench import Counted, Workbench, Workshop, counted
+from swarmboard.harness.planning.decorator import teams
 from swarmboard.harness.storage.format import Cost, TrainingRecord
 from swarmboard.harness.util.event_loop import together
 from swarmboard.harness.util.hashing import checksum
@@ -57,6 +58,11 @@ class MeteredTraining:
     """The cost of the judge model's calls, which is no part of `cost`."""
     _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     """The event loop. Progress is updated only on its thread, whichever thread reports it."""
+
+    @property
+    def team_sizes(self) -> Mapping[str, int]:
+        job = self._evaluator.job
+        return {name: len(members) for name, members in teams(job.system.solve, job.roles).items()}
 
     @cached_property
     def labels(self) -> Mapping[str, Any]:

@@ -16,7 +16,7 @@ from swarmboard.harness.contracts import System, Task
 from swarmboard.harness.errors import BadInput, blamed_on, hint, quoted, say
 from swarmboard.harness.models.presets import PRESETS
 from swarmboard.harness.planning import registry
-from swarmboard.harness.planning.decorator import check_signatures, roles
+from swarmboard.harness.planning.decorator import check_signatures, roles, teams
 from swarmboard.harness.planning.option_types import as_typed, choices, type_in_words
 from swarmboard.harness.planning.selection import task_functions, task_options
 from swarmboard.harness.util.entry_points import installed
@@ -135,7 +135,8 @@ def _system(system: System, neighbours: Sequence[object] = ()) -> Description:
         "version": system.version,
         "learns": system.fit is not None,
         "variant_of": _variant_of(system, neighbours),
-        "roles": {role: texts.get(role) for role in roles(system.solve)},
+        "roles": {role: texts.get(role) for role in roles(system.solve)}
+        | {f"{name}1, {name}2, ...": texts.get(name) for name in teams(system.solve)},
         "fixed": {name: {"value": value, **described.get(name, {})} for name, value in fixed.items()},
         "options": {name: option for name, option in described.items() if name not in fixed},
     }

@@ -1,13 +1,14 @@
 """The `sb.system` decorator, and what the parameters of a system's function say that it needs."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from itertools import count, takewhile
 from typing import Any, overload
 
 from swarmboard.built_in import DEFAULT_TRACK, TRACKS
 from swarmboard.harness.contracts import Effort, Fold, Problem, System, always
 from swarmboard.harness.errors import BadInput, blamed_on, unknown
-from swarmboard.harness.options import is_role
+from swarmboard.harness.options import is_role, is_team
 
 Solve = Callable[..., Coroutine[Any, Any, str]]
 Options = Mapping[str, Any]
@@ -120,9 +121,19 @@ def system(
     return decorate(solve) if solve else decorate
 
 
-def roles(solve: Callable[..., Any]) -> list[str]:
-    """List the names of the further models that a system's function asks for, such as "judge"."""
-    return [parameter.name for parameter in _further(solve) if is_role(parameter)]
+def roles(solve: Callable[..., Any], given: Collection[str] = ()) -> list[str]:
+    """List the names of the further models that a system's function asks for, such as "judge".
+
+    The members of a team are among them as far as `given` has their names.
+    """
+    single = [parameter.name for parameter in _further(solve) if is_role(parameter) and not is_team(parameter)]
+    return single + [member for members in teams(solve, given).values() for member in members]
+
+
+def teams(solve: Callable[..., Any], given: Collection[str] = ()) -> dict[str, list[str]]:
+    """Return the members of each parameter that is a list of models: the roles NAME1, NAME2 and so on in `given`."""
+    names = (parameter.name for parameter in _further(solve) if is_team(parameter))
+    return {name: list(takewhile(given.__contains__, (f"{name.lower()}{n}" for n in count(1)))) for name in names}
 
 
 def unfilled(solve: Callable[..., Any]) -> list[str]:
@@ -143,6 +154,10 @@ def check_signatures(system: System) -> None:
         raise BadInput(f"{system.name}: {unknown('track', str(system.track), TRACKS)}")
     if not callable(system.needs_model):
         raise BadInput(f"{system.name}: needs_model is a function of the options, as in `lambda options: False`.")
+    if required := [each.name for each in _further(system.solve) if is_team(each) and each.default is each.empty]:
+        raise BadInput(
+            f"{required[0]!r} of {system.name} is a list of models, which may be empty. Give it the default ()."
+        )
     names = unfilled(system.solve)
     if system.fit and not names:
         raise BadInput(f"{system.name} has `fit`, so it needs a third parameter, `trained`, for what that returns.")

@@ -104,7 +104,8 @@ def _check_pools(entry: Entry, models: Sequence[Backbone]) -> None:
         if lacking := [item for item in entry.items if item not in model.pool(task.name).samples]:
             raise BadInput(
                 f"{model.name} has no reply to {len(lacking)} of the {len(entry.items)} items of {task.name}, such as "
-                f"{lacking[0]}. Choose the items that it has, with the same --split and --limit as when it was made."
+                f"{lacking[0]}. Choose the items that it has: on mmlu-pro with --set shared=true, and for a file with "
+                "the same --split and --limit as the run that made it."
             )
 
 
@@ -161,7 +162,7 @@ def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
 
 def _teams(settings: Settings, selection: Selection, lineage: Lineage) -> dict[Any, dict[Any, Backbone]]:
     """Resolve each backbone together with the models of the roles, which have to run at the same time as it."""
-    played = {role.lower() for system, _ in selection.systems for role in roles(system.solve)}
+    played = {role.lower() for system, _ in selection.systems for role in roles(system.solve, settings.model)}
     others = [name for role, name in settings.model.items() if role in (*played, JUDGE_ROLE)]
     systems, tasks = {system.name for system, _ in selection.systems}, {task.name for task, _ in selection.tasks}
     teams = {}

@@ -10,7 +10,7 @@ from swarmboard.harness import options
 from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.contracts import NO_MODEL, Fold, Problem, System, Task, TunedModel
 from swarmboard.harness.errors import BadInput, blamed_on, errors_prefixed_with, hint, say, unknown
-from swarmboard.harness.planning.decorator import check_signatures, roles
+from swarmboard.harness.planning.decorator import check_signatures, roles, teams
 from swarmboard.harness.planning.few_shot import FewShot, few_shot_options
 from swarmboard.harness.planning.identity.fingerprint import code_fingerprint, own_changes_ignored
 from swarmboard.harness.planning.registry import built_in_tasks, by_name, find_systems, find_tasks
@@ -74,7 +74,7 @@ class Entry:
 
     def role_models(self, settings: Settings, backbone: Any) -> dict[str, Any]:
         """Name the model for each of the system's roles. The backbone plays those that `--model` does not fill."""
-        played = roles(self.system.solve) if self.uses_model else []
+        played = roles(self.system.solve, settings.model) if self.uses_model else []
         return {role: settings.model.get(role.lower(), backbone) for role in played}
 
     def changed(self, settings: Settings) -> Options:
@@ -106,8 +106,10 @@ def select(settings: Settings) -> Selection:
         raise BadInput(f"A system and a task are both called {both.pop()!r}. Rename one.")
     for system in systems.values():
         check_signatures(system)
-    known = {role.lower() for system in systems.values() for role in roles(system.solve)}
+    known = {role.lower() for system in systems.values() for role in roles(system.solve, settings.model)}
     if strange := settings.model.keys() - known - settings.optional - {JUDGE_ROLE}:
+        teamed = (each for system in systems.values() for each in teams(system.solve, settings.model).items())
+        known |= {f"{name.lower()}{len(members) + 1}" for name, members in teamed}  # members are numbered without gaps
         raise BadInput(f"--model: {unknown('role', min(strange), known)} A role is a further `sb.Model` parameter.")
     owners = list(map(_as_owner, systems.values()))
     owners += [options.Owner(name, "task", task_options(task)) for name, task in tasks.items()]

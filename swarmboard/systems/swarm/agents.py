@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -43,6 +43,8 @@ class Agent:
     """The nodes by name, in the order of the chain."""
     feeds_output: bool = True
     """Whether the edge from its last node to the output is fixed. Otherwise that edge is learned."""
+    listens: bool = True
+    """Whether edges from other agents may lead to its nodes."""
 
 
 def tree(shape: SwarmShape) -> Agent:
@@ -57,6 +59,11 @@ def reflection(shape: SwarmShape) -> Agent:
     return _of_operations(
         {**{f"G{n}": greedy for n in before}, "R": reflect, **{f"G{n}": greedy for n in after}, "GF": collect}
     )
+
+
+def voter(number: int) -> Agent:
+    """Make an agent that answers once and alone. Whether its answer counts in the vote is learned."""
+    return replace(_of_operations({f"V{number}": collect}), feeds_output=False, listens=False)
 
 
 BUILT_IN = {"tree": tree, "reflection": reflection}

@@ -1,12 +1,12 @@
 """The composite graph of several agents (Zhuge et al., 2024), and how one graph is run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, permutations, product
 
 import swarmboard as sb
 from swarmboard.harness.models.meter import Branch
 from swarmboard.harness.util.hashing import digest
-from swarmboard.systems.swarm.agents import AgentFactory, SwarmShape, team
+from swarmboard.systems.swarm.agents import AgentFactory, SwarmShape, team, voter
 from swarmboard.systems.swarm.nodes import Thought
 from swarmboard.thoughts import pick
 
@@ -22,22 +22,34 @@ class Swarm:
     """The nodes of some agents, the `fixed` edges within each agent, and the `candidates` for optional edges.
 
     The default swarm has 12 nodes: the chains T1 > T2 > T3 > T4 > TF and G1 > G2 > R > G3 > G4 > GF, and OUT.
+
+    With a `panel` of further models, the first agent runs on the backbone and each later one on the next of those. The
+    default swarm then has one voter for each model instead: V0, V1 and so on.
     """
 
-    def __init__(self, shape: SwarmShape, agents: AgentFactory = team) -> None:
-        members = agents(shape)
+    def __init__(self, shape: SwarmShape, agents: AgentFactory = team, panel: int = 0) -> None:
+        members = [voter(number) for number in range(panel + 1)] if panel and agents is team else agents(shape)
+        if panel >= len(members):
+            raise sb.BadInput(f"The swarm has {len(members)} agent(s), but is given {panel + 1} models.")
+        self.chains = [list(agent.nodes) for agent in members]
+        self._models = {node: number * (number <= panel) for number, chain in enumerate(self.chains) for node in chain}
         self.nodes = {name: node for agent in members for name, node in agent.nodes.items()}
         self.sources = {next(iter(agent.nodes)) for agent in members}
         self.fixed: list[Edge] = [
             edge for agent in members for edge in pairwise([*agent.nodes, *[OUT] * agent.feeds_output])
         ]
         self.candidates: list[Edge] = [
-            *(edge for one, other in permutations(members, 2) for edge in product(one.nodes, other.nodes)),
+            *(
+                edge
+                for one, other in permutations(members, 2)
+                if other.listens
+                for edge in product(one.nodes, other.nodes)
+            ),
             *((node, OUT) for node in self.nodes if (node, OUT) not in self.fixed),
         ]
         self._max_inputs = shape.max_inputs
 
-    async def run(self, graph: Graph, problem: sb.Problem, model: sb.Model) -> str:
+    async def run(self, graph: Graph, problem: sb.Problem, model: sb.Model, panel: Sequence[sb.Model] = ()) -> str:
         """Solve a problem with the fixed edges and those of `graph`. Each node starts when its parents have ended.
 
         A node's seeds depend on its name and not on the graph, so all graphs are compared on the same samples.
@@ -53,7 +65,7 @@ class Swarm:
 
         async def visit(node: str) -> list[Thought]:
             inputs = _first_distinct(problem, await incoming(node), self._max_inputs)
-            return await self.nodes[node](problem, model, inputs)
+            return await self.nodes[node](problem, (model, *panel)[self._models[node]], inputs)
 
         needed = ancestors(OUT, edges)  # other nodes cannot change the answer, so they are neither run nor paid for
         running |= {node: model.start(node, visit(node)) for node in self.nodes if node in needed}

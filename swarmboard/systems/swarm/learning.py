@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle, islice
 from random import Random
@@ -69,6 +69,8 @@ class SearchResult:
     """The mean score of the batch at each step."""
     candidates: list[Candidate]
     """The graphs, best first by dev score less the price of their tokens. The cheaper wins a tie."""
+    chains: list[list[str]] = field(default_factory=list)
+    """The names of each agent's nodes, in order."""
 
 
 async def find_graphs(
@@ -128,6 +130,7 @@ async def find_graphs(
         edges=[f"{parent}>{child}" for parent, child in swarm.candidates],
         checkpoints={step: [round(value, 4) for value in theta] for step, theta in checkpoints.items()},
         rewards=rewards,
+        chains=swarm.chains,
         candidates=sorted(candidates, key=lambda each: (per_token * each.dev_tokens - each.dev_score, each.dev_tokens)),
     )
 

@@ -11,7 +11,7 @@ from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.recorded import Sample
 from swarmboard.harness.util.hashing import digest
 from swarmboard.tasks import upstream
-from swarmboard.tasks.mmlu import mmlu_pro_entries
+from swarmboard.tasks.mmlu import as_asked, mmlu_pro_entries
 
 Samples = dict[str, list[Sample]]
 
@@ -72,11 +72,11 @@ def _in_math500_notation(item: str, answer: str) -> str:
 def _mmlu_pro(task: str, content: bytes) -> Samples:
     """Read one whole reply to each question. One to another wording than the task's is left out."""
     [pinned] = upstream.MMLU_PRO.read().values()
-    asked = {each["question_id"]: (each["question"], each["options"]) for each in mmlu_pro_entries(pinned)}
+    asked = set(map(as_asked, mmlu_pro_entries(pinned)))
     return {
         str(each["question_id"]): [Sample(each.get("generated_text") or each.get("model_outputs") or "")]
         for each in mmlu_pro_entries(content)
-        if asked.get(each["question_id"]) == (each["question"], each["options"])
+        if as_asked(each) in asked
     }
 
 

@@ -20,7 +20,7 @@ from swarmboard.harness.contracts import Effort, Fold, Problem, Span
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.models.presets import preset_for
 from swarmboard.harness.models.scripted import Asked, ScriptedModel
-from swarmboard.harness.planning.decorator import roles
+from swarmboard.harness.planning.decorator import roles, teams
 from swarmboard.harness.planning.jobs import runs_folder
 from swarmboard.harness.planning.selection import Entry, fit_only
 from swarmboard.harness.storage.format import Record, Run, readable_runs
@@ -67,7 +67,7 @@ class ItemCost:
     """Mean reply tokens of one call."""
 
 
-def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
+def effort_of(entry: Entry, settings: Settings, *, rehearse: bool) -> tuple[Effort, str]:
     """Return the effort that a system is expected to make, and the name of the basis for that expectation.
 
     With `rehearse`, a system that declares no effort is run on stand-in replies to count its calls. Only a dry run does
@@ -77,11 +77,15 @@ def effort_of(entry: Entry, *, rehearse: bool) -> tuple[Effort, str]:
     fold = entry.folds[next(iter(entry.items.values()))]
     if not entry.uses_model:
         return Effort((0, 0)), NO_CALLS
+    assumed = _unknown(fold if system.fit else Fold((), (), ()))
+    if members := sum(map(len, teams(system.solve, settings.model).values())):  # no formula knows a team's size
+        alone = system.effort(problem, entry.options, fold) if system.effort else assumed
+        return replace(alone, calls=(1, max(members + 1, alone.calls[1]))), "team"
     if system.effort:
         return system.effort(problem, entry.options, fold), "formula"
     if rehearse and not system.fit and (effort := _rehearsed(entry, problem)):
         return effort, "rehearsed"
-    return _unknown(fold if system.fit else Fold((), (), ())), "assumed"
+    return assumed, "assumed"
 
 
 def guessed(entry: Entry, effort: Effort, backbone: object, settings: Settings) -> ItemCost:

@@ -21,6 +21,8 @@ BASES = {
     "learns, to try each train and dev item {} to {} times".format(*item_cost.UNKNOWN_CALLS, *item_cost.UNKNOWN_TRIALS),
     totals.CONTROL: "the vote that --equal-cost adds costs as much as the test items of the most expensive system. "
     "Smaller votes reuse its samples",
+    "team": "the system has a list of models, and is assumed to make from one call per item to one for each model, "
+    "or to as many as it would without them",
     RECORDED: "the replies exist already, so nothing is sent. Calls, tokens and time are not estimated",
     item_cost.NO_CALLS: "the system calls no model. The time and disk space of its own training are not estimated",
 }

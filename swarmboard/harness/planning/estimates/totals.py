@@ -61,7 +61,7 @@ class RunEstimate:
     seeds: int
     basis: str
     """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed", "no model",
-    "recorded", or
+    "team", "recorded", or
     "control" for what `--equal-cost` adds.
     """
     calls: Span
@@ -104,7 +104,9 @@ class Estimate:
         models = [*map(str, (backbone, *entry.role_models(settings, backbone).values()))]
         is_recorded = entry.uses_model and all(settings.about(name).is_recorded for name in models)
         effort, basis = (
-            (Effort((0, 0), measurable=False), RECORDED) if is_recorded else effort_of(entry, rehearse=rehearse)
+            (Effort((0, 0), measurable=False), RECORDED)
+            if is_recorded
+            else effort_of(entry, settings, rehearse=rehearse)
         )
         precedent = precedent_of(entry, backbone, settings)
         for_training = bool(entry.system.fit) and not precedent

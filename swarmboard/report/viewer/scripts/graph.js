@@ -1,6 +1,6 @@
 // The drawing of a swarm's graph: a column for each agent, in which every edge points down.
 
-const NODE = { radius: 15, across: 150, down: 46, margin: 60 };
+const NODE = { radius: 15, across: 150, down: 46, margin: 60, widest: 420 };
 const OUT = "OUT";
 const BUILT_IN_NODES = "T nodes branch and judge, G nodes answer greedily, R reflects, and TF and GF collect their agents' answers.";
 
@@ -22,10 +22,11 @@ function graphView({ agents, fixed }, learned) {
   const nodes = [...agents.flat(), OUT], known = learned.filter((edge) => edge.every((node) => nodes.includes(node)));
   const edges = [...fixed, ...known], rows = rowsOf(nodes, edges), needed = new Set([OUT]);
   for (const node of needed) edges.forEach(([parent, child]) => child === node && needed.add(parent));
-  const lanes = Math.max(agents.length - 1, 1), column = (node) => agents.findIndex((chain) => chain.includes(node));
+  const lanes = Math.max(agents.length - 1, 1), across = Math.min(NODE.across, NODE.widest / lanes);
+  const column = (node) => agents.findIndex((chain) => chain.includes(node));
   const outColumn = agents.length > 1 ? Math.floor((lanes - 1) / 2) + 0.5 : 1; // between two agents, where no node is in the way
-  const at = (node) => [NODE.margin + NODE.across * (node === OUT ? outColumn : column(node)), 20 + NODE.down * rows.get(node)];
-  const [width, height] = [2 * NODE.margin + NODE.across * lanes, at(OUT)[1] + 20];
+  const at = (node) => [NODE.margin + across * (node === OUT ? outColumn : column(node)), 20 + NODE.down * rows.get(node)];
+  const [width, height] = [2 * NODE.margin + across * lanes, at(OUT)[1] + 20];
   const arrows = (own, kind) => own.map(([parent, child]) => filled(arrow(at(parent), at(child), kind), [svg("title", {}, `${parent} → ${child}`)]));
   const circle = (node) => svg("g", { class: needed.has(node) ? "node" : "node unused", transform: `translate(${at(node)})` },
     svg("circle", { r: NODE.radius }), svg("text", { y: 4, "text-anchor": "middle" }, node));
@@ -35,6 +36,6 @@ function graphView({ agents, fixed }, learned) {
     el("figcaption", { className: "quiet" },
       `Each column is an agent. Thin grey edges are fixed, and thick blue ones were learned: ${inWords}. `,
       `${OUT} picks the answer. `, needed.size < nodes.length && `Dashed nodes have no path to ${OUT}, and are not run. `,
-      agents.length === 1 && "The run has not saved the name of a lone agent's last node. ",
+      agents.length === 1 && agents[0].at(-1) === "last" && "The run has not saved the name of a lone agent's last node. ",
       (nodes.includes("TF") || nodes.includes("GF")) && BUILT_IN_NODES));
 }
