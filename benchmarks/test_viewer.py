@@ -37,4 +37,4 @@ def test_from_the_board_to_a_trace(benchmark, tmp_path, monkeypatch, records):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, benchmark.group = browser.new_page(), "viewer"
-        assert benchmark.pedantic(browse, rounds=3, warmup_rounds=1) == record["answer"]
+        assert benchmark.pedantic(browse, rounds=3, warmup_rounds=1) == (record["answer"] or "(none)")

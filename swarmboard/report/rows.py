@@ -183,6 +183,7 @@ class Row:
     def as_dict(self) -> dict[str, Any]:
         """Return the row as `--json` prints it."""
         own: dict[str, Any] = {"label": self.label, "normalised_token_cost": self.token_cost, "p_against_best": self.p}
+        own["seconds"] = self.seconds
         own |= {"dollars": self.dollars, "training_dollars": self.training_dollars} if self.dollars is not None else {}
         contrasts = [
             {"against": each.row.label, "difference": each.gain.mean, "interval": each.gain.interval, "p": each.p}

@@ -34,9 +34,10 @@ class Transcript:
         """Show a finished model call."""
         self.calls.append(call.as_dict())
         done, request = call.completion, call.request
+        taken = "recorded" if self.job.models.get(call.role, self.job.backbone).pool else f"{done.seconds:.2f} s"
         self._print(
             f"--- Call {len(self.calls)}: {'/'.join(call.path) or 'model'}, temperature {request.temperature:g}, "
-            f"{_tokens(done, done.estimated)}, {done.seconds:.2f} s, ended by {done.finish}",
+            f"{_tokens(done, done.estimated)}, {taken}, ended by {done.finish}",
             "It repeats an earlier request, and is not charged again." * call.is_repeat,
             _dropped(done.dropped_fields),
             *(_quoted(message["role"], message["content"]) for message in request.messages),

@@ -102,6 +102,7 @@ def _about(row: Row, alike: Sequence[Row]) -> dict[str, Any]:
     return {
         **{"task": row.manifest.task, "items": row.summary.items, "seeds": row.summary.seeds},
         **{"embodied": row.manifest.track != "text", "baseline": row.copy == "baseline", "swarms": swarms},
+        "timed": row.seconds is not None,
         "peers": {other.id: _objection(row, other) for other in alike if other is not row},
     }
 

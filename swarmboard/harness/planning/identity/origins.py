@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -70,11 +70,17 @@ def files_imported_by(file: str | None) -> set[Path]:
 
 def loaded_modules(files: set[Path]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the path and the globals of each of these files that has been imported."""
-    names = tuple(file.name for file in files)
-    for _, module in sorted(sys.modules.copy().items()) if files else ():
+    names, found = tuple({file.name for file in files}), {}
+    for name, module in sys.modules.copy().items() if files else ():
         file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file.endswith(names) and Path(file).resolve() in files:
-            yield file, vars(module)
+        if isinstance(file, str) and file.endswith(names) and _resolved(file) in files:
+            found[name] = file, vars(module)
+    yield from (found[name] for name in sorted(found))
+
+
+@cache  # every package has an `__init__.py`, and resolving them all again is most of the time of a fingerprint
+def _resolved(file: str) -> Path:
+    return Path(file).resolve()
 
 
 def _module_name(code: Any) -> str:

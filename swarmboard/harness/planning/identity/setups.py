@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -86,6 +87,7 @@ def _subject(node: ast.expr) -> str:
     return getattr(node, "id", "")
 
 
+@lru_cache(maxsize=4096)  # a file's statements are parsed once, and read for every fingerprint
 def _names_in(statement: ast.stmt) -> set[str]:
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(statement)}
 

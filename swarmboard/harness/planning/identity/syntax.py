@@ -113,14 +113,20 @@ def syntax_of(function: FunctionType) -> Function | None:
     """Find the syntax tree of a function. Return None if it has no source, or that was edited since the import."""
     code = function.__code__
     tree, compiled = _parsed(source_of(code.co_filename))
-    lines = [line for line, other in compiled.get(code.co_name, ()) if other == bytecode(code)]
+    own = bytecode(code)
+    lines = [line for line, other in compiled.get(code.co_name, ()) if other == own]
     found = [
         node
-        for node in ast.walk(tree)
-        if isinstance(node, Function) and getattr(node, "name", "<lambda>") == code.co_name
+        for node in _functions_in(tree)
+        if getattr(node, "name", "<lambda>") == code.co_name
         if _first_line(node) == (lines[0] if lines else None)
     ]
     return found[0] if len(found) == 1 else None  # two lambdas on one line cannot be told apart
+
+
+@lru_cache(maxsize=256)
+def _functions_in(tree: ast.Module) -> list[Function]:
+    return [node for node in ast.walk(tree) if isinstance(node, Function)]
 
 
 def bytecode(code: CodeType) -> str:

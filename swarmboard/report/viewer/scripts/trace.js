@@ -25,7 +25,7 @@ function callFacts(call) {
   return [
     `${tokensOf(call, call.estimated)} tokens`,
     call.estimated && "estimated",
-    `${figure(call.seconds)} s`,
+    call.seconds > 0 && `${figure(call.seconds)} s`,
     call.is_repeat && "repeats an earlier request",
     withoutFields(call) && `sent without ${withoutFields(call)}`,
     ENDINGS[call.finish],
@@ -61,14 +61,14 @@ function callsView(record, key) {
   ];
 }
 
-function factsView(record) {
+function factsView(record, timed) {
   const named = (name) => `${name[0]?.toUpperCase() ?? ""}${name.slice(1).replaceAll("_", " ")} `;
   const facts = {
     Score: record.score, Status: record.outcome && record.status === "ok" ? undefined : record.status, Oracle: record.oracle,
     Tokens: record.calls ? tokensOf(record, record.estimated_calls) + (record.estimated_calls ? `, estimated for ${record.estimated_calls} call(s)` : "") : undefined,
     "Local tokens": record.local_tokens,
     "Sent without": withoutFields(record),
-    Calls: record.calls ? `${record.calls}, depth ${record.depth}, ${figure(record.seconds)} s` : undefined,
+    Calls: record.calls ? `${record.calls}, depth ${record.depth}${timed ? `, ${figure(record.seconds)} s` : ""}` : undefined,
     ...Object.fromEntries(Object.entries({ ...record.metrics, ...record.notes }).map(([name, value]) => [named(name), value])),
     "Graphs' scores": record.choice?.scores.join(", "),
   };
@@ -102,7 +102,7 @@ async function sideView(view, side) {
     el("h2", {}, name && `${name}: `, runs[run].title),
     el("nav", { className: "controls", ariaLabel: "Seeds, with their scores" }, tabs),
     record.outcome && [el("p", {}, el("strong", {}, record.outcome)), record.answer && await episodeView(run, record, `tick${suffix}`)],
-    factsView(record),
+    factsView(record, runs[run].timed),
     record.outcome ? record.answer && el("details", {}, el("summary", {}, "The episode as it was recorded"), el("pre", {}, record.answer)) : answerView(record),
     Array.isArray(graph) && [el("h3", {}, "The graph that was run on this item"), graphView(swarm, graph)],
     callsView(record, `open${suffix}`));
