@@ -60,9 +60,8 @@ class RunEstimate:
     items: int
     seeds: int
     basis: str
-    """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed", "no model",
-    "team", "recorded", or
-    "control" for what `--equal-cost` adds.
+    """Where the cost of an item comes from: "formula", "measured", "rehearsed", "assumed", "team", "recorded",
+    "no model", or "control" for what `--equal-cost` adds.
     """
     calls: Span
     """The calls that the system is charged for, including those that another seed or attempt has sent already."""
