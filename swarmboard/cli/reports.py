@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from swarmboard.cli.common import PRICE_FORM, PRICE_HELP, Json, Results, Texts, command, exit_codes, to_json, to_table
-from swarmboard.harness.errors import BadInput, say, unknown
+from swarmboard.harness.errors import BadInput, say
 
 if TYPE_CHECKING:
     from swarmboard.harness.storage.format import Run
@@ -81,8 +81,8 @@ def leaderboard(
 ) -> None:
     """Write a leaderboard as Markdown, LaTeX, CSV or HTML.
 
-    The leaderboard is made from saved runs alone, so this needs no model and no task data. Only the HTML
-    viewer loads floor plans, to play embodied episodes.
+    The leaderboard is made from saved runs alone, so this needs no model. The only data that it loads is the
+    floor plans on which the HTML viewer plays embodied episodes.
     """
     with exit_codes():
         from swarmboard.cli import flags
@@ -148,7 +148,8 @@ def view(
             verdicts = (
                 gate.check(baseline, results, _limits(tolerance, cost_tolerance, significant)) if baseline else []
             )
-            server.offer(publish.board_files(board, ["html"], Extras(True, earlier, verdicts, _play_episodes)))
+            extras = Extras(prompts=True, baseline=earlier, verdicts=verdicts, playback=_play_episodes)
+            server.offer(publish.board_files(board, ["html"], extras))
             with suppress(KeyboardInterrupt):
                 print(url := f"http://{LOOPBACK}:{server.server_port}/", flush=True)
                 say("Press Ctrl-C to stop the server.")
@@ -259,29 +260,15 @@ def export(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Export a run's samples, to replay or for human-eval.
+    """Write a run's samples to a file.
 
     A file of samples has every reply of the backbone, and serves other methods as --backbone recorded:FILE. A file for
     human-eval has one program for each item and seed, in the format that the official evaluation script reads.
     """
     with exit_codes():
-        from swarmboard.report.lookup import NoSuchRun, named_run
-        from swarmboard.report.own_samples import export_pool
-        from swarmboard.report.samples import TASK, export_samples
+        from swarmboard.report.export import export_run
 
-        if (kind := format_ and format_.lower()) not in (None, "samples", "human-eval"):
-            raise unknown("format", str(format_), ("samples", "human-eval"))
-        if out.suffix == ".gz":
-            raise BadInput(f"--out {out}: samples are written as plain JSON lines. Name a .jsonl file.")
-        found = None
-        if kind != "samples":  # a system's HumanEval run comes before its others
-            with suppress(*[] if kind else [NoSuchRun]):
-                found = named_run(run, TASK, lambda manifest: manifest.task == TASK, "exported")
-        exported = (
-            export_samples(found, seed, out)
-            if found
-            else export_pool(named_run(run, "any task", lambda _: True, "exported"), seed, out)
-        )
+        exported = export_run(run, format_, seed, out)
         print(to_json(exported.as_dict()) if as_json else exported)
 
 

@@ -27,14 +27,16 @@ def averaged(tables: Sequence[Sequence[Row]]) -> list[list[Row]]:
     def rows_of(table: Sequence[Row]) -> dict[str, Row]:
         return {key(row.label, row.manifest.system, row.manifest.changed, row.summary.seeds): row for row in table}
 
-    def test(table: Sequence[Row]) -> str:
+    def what_was_run(table: Sequence[Row]) -> str:
         manifest = table[0].manifest
         return key(
             manifest.task, manifest.split, table[0].test_set_key, RECORDED in manifest.model, sorted(rows_of(table))
         )
 
     rankings = []
-    for group in (list(map(rows_of, own)) for own in group_by(tables, test).values() if len(own) >= FEWEST_AVERAGED):
+    for group in (
+        list(map(rows_of, own)) for own in group_by(tables, what_was_run).values() if len(own) >= FEWEST_AVERAGED
+    ):
         rows = [average([table[name] for table in group]) for name in group[0]]
         rankings.append(with_token_costs(ranked(rows, rows[0].stat)))
     return rankings
@@ -77,14 +79,7 @@ def _mean_summary(summaries: Sequence[Summary]) -> Summary:
         "same_for_all_seeds": all(each.same_for_all_seeds for each in summaries),
         "oracle": fmean(oracles) if len(oracles) == len(summaries) else None,
         "training": Cost(**{name: -(-value // len(summaries)) for name, value in training}),
-        **{
-            "selection": None,
-            "grading": None,
-            "metrics": {},
-            "groups": {},
-            "group_items": {},
-            "notes": {},
-            "roles": {},
-        },
+        **dict.fromkeys(("selection", "grading")),
+        **{name: {} for name in ("metrics", "groups", "group_items", "notes", "roles")},
     }
     return first.model_copy(update=fields)

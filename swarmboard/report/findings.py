@@ -10,7 +10,10 @@ from swarmboard.report.wording import backbone_names, listed, marked, table_name
 
 MOST_FINDINGS = 6
 """At most this many differences are described, so that the findings can be read in a minute."""
-HELD_BACK, NOTABLE_SHARE = ("truncated", "overflow", "refused", "limit"), 0.05
+HELD_BACK = ("truncated", "overflow", "refused", "limit")
+"""The statuses of items that a limit or a refusal has left without an answer."""
+NOTABLE_SHARE = 0.05
+"""A finding mentions those items if the losing row has at least this share of them."""
 
 
 def findings(rankings: Sequence[Sequence[Row]], controls: Sequence[Row]) -> list[str]:
@@ -77,9 +80,9 @@ def _at_cost(row: Row, other: Row) -> str:
 def _held_back(loser: Row) -> str:
     """Say so if a row has lost many answers to a limit or a refusal, which says little about its method."""
     share = sum(loser.summary.statuses.get(status, 0) for status in HELD_BACK) / loser.summary.records
-    return f", but a limit or a refusal left {share:.0%} of the loser's items without an answer" * (
-        share >= NOTABLE_SHARE
-    )
+    if share < NOTABLE_SHARE:
+        return ""
+    return f", but a limit or a refusal left {share:.0%} of the loser's items without an answer"
 
 
 def _by(gain: Difference) -> str:

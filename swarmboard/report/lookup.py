@@ -45,6 +45,12 @@ def named_run(name: str, kind: str, fits: Callable[[Manifest], bool], use: str, 
     return named[0]
 
 
+def check_seed(run: Run, seed: int | None) -> None:
+    """Raise `BadInput` if `--seed` names a seed that the run does not have."""
+    if seed is not None and seed not in range(seeds := run.manifest.scope.seeds):
+        raise BadInput(f"--seed {seed}: {run.folder} has seeds 0 to {seeds - 1}.")
+
+
 def runs_to_replay(name: str) -> list[Run]:
     """Return all current runs under the folder `name`, or the one run of the system `name`."""
     folder = as_path(name)

@@ -13,6 +13,7 @@ from human_eval.data import read_problems
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.storage.format import MANIFEST, RECORDS, Record, Run
 from swarmboard.harness.util.files import write_atomically
+from swarmboard.report.lookup import check_seed
 
 TASK = "humaneval"
 NO_ANSWER = '    raise NotImplementedError("The reply held no program.")\n'
@@ -78,8 +79,7 @@ def completion(code: str | None) -> str:
 
 def _records(run: Run, seed: int | None) -> list[Record]:
     scope = run.manifest.scope
-    if seed is not None and seed not in range(scope.seeds):
-        raise BadInput(f"--seed {seed}: {run.folder} has seeds 0 to {scope.seeds - 1}.")
+    check_seed(run, seed)
     records = [record for record in run.records() if seed in (None, record.seed)]
     if missing := len(scope.items) * (scope.seeds if seed is None else 1) - len(records):
         raise BadInput(f"{run.folder} still lacks {missing} sample(s). Run its command again to finish it.")

@@ -15,7 +15,9 @@ from swarmboard.report.rows import FEWEST_TO_RANK, Row
 
 ESTIMATE = "≈"
 """The mark before a figure that rests on estimated token counts."""
-ESTIMATE_LEGEND = f"{ESTIMATE} marks a figure that rests on estimated token counts, because they were not counted."
+ESTIMATE_LEGEND = (
+    f"{ESTIMATE} marks a figure that rests on estimated token counts, because no exact ones were reported."
+)
 MOST_LISTED_NUMBERS = 2
 """A note with more distinct numbers than this is summarised."""
 CUT_SHORT = {"refused": "had a prompt that the server refused", "limit": "went past a limit on one item"}

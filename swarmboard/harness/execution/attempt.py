@@ -180,7 +180,7 @@ class Evaluator:
             )
 
         def handle(role: str) -> Model:
-            played = role * has_models
+            played = role if has_models else ""
             return Model(self._connect(played, problem, meter), meter, (role,), played)
 
         lists = {name: list(map(handle, members)) for name, members in teams(solver, self.job.roles).items()}

@@ -95,8 +95,9 @@ def make_plan(settings: Settings) -> list[Job]:
 def _check_pools(entry: Entry, models: Sequence[Backbone]) -> None:
     """Refuse a run for which recorded replies are missing, or were given to other questions."""
     task = entry.task
-    for model in (model for model in models if model.pool):
-        assert model.pool
+    for model in models:
+        if not model.pool:
+            continue
         if entry.task_options.get("shots") or (model.identity[RECORDED] and not is_built_in(type(task))):
             raise BadInput(
                 f"The replies of {model.name} were not given to these prompts of {task.name}. Use a live model."

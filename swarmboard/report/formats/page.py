@@ -60,11 +60,10 @@ def html_document(pages: Mapping[str, Sequence[Block]], version: str) -> str:
     """
     titles = {path: title.text for path, (title, *_) in pages.items() if isinstance(title, Heading)}
     contents = "\n".join(_link(f"page={page_name(path)}", _text(title)) for path, title in titles.items())
-    sections = (
-        f'<section class="page" id="page={name}" data-page="{name}">\n{body}\n</section>'
-        for path, blocks in pages.items()
-        for name, body in [(page_name(path), "\n".join(filter(None, _page(path, blocks, version))))]
-    )
+    sections = []
+    for path, blocks in pages.items():
+        name, body = page_name(path), "\n".join(filter(None, _page(path, blocks, version)))
+        sections.append(f'<section class="page" id="page={name}" data-page="{name}">\n{body}\n</section>')
     return DOCUMENT.format(marker=MARKER, version=version, contents=contents, pages="\n".join(sections))
 
 

@@ -35,6 +35,11 @@ def record_files(row: Row, prompts: bool) -> Iterator[tuple[str, str]]:
     yield data_file(row.id, [[item, groups[item], seeds] for item, seeds in items.items()])
 
 
+def data_path(name: str) -> str:
+    """Return the path of the data file that has this name."""
+    return f"{DATA}/{name}.js"
+
+
 def data_file(name: str, value: object) -> tuple[str, str]:
     """Return the path and the text of the script that gives the viewer a value under `name`."""
     return _script(name, _json(value))
@@ -70,4 +75,4 @@ def _json(value: object) -> str:
 
 
 def _script(name: str, value: str) -> tuple[str, str]:
-    return f"{DATA}/{name}.js", f'(window.swarmboard ??= {{}})["{name}"] = {value};\n'
+    return data_path(name), f'(window.swarmboard ??= {{}})["{name}"] = {value};\n'

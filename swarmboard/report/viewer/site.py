@@ -22,7 +22,7 @@ from swarmboard.report.rows import Row, group_by
 from swarmboard.report.swarm_artifacts import swarms_of
 from swarmboard.report.verdicts import gate_page
 from swarmboard.report.viewer.charts import charts
-from swarmboard.report.viewer.records import data_file, record_files
+from swarmboard.report.viewer.records import data_file, data_path, record_files
 
 SCRIPTS = ("common", "board", "chart", "lists", "graph", "episode", "trace", "route")
 """The files that `viewer.js` is joined from, in order. A page that is opened from disk cannot import modules."""
@@ -59,7 +59,7 @@ def site_files(board: Board, plots: Mapping[str, Plot], extras: Extras) -> Itera
                 version.update(text.encode())
                 yield path, text
             if row.manifest.track != "text":
-                yield data_file(f"{row.id}-episodes", None)[0], partial(_episodes, row, extras)
+                yield data_path(f"{row.id}-episodes"), partial(_episodes, row, extras)
             index[row.id] = {"title": title, "version": version.hexdigest()[:12], **_about(row, alike)}
     here = Path(__file__).parent
     files = [

@@ -1,7 +1,6 @@
 """Reading what a finished run of the same configuration really used, which no formula can know.
 
-How many of a swarm's requests repeat depends on the model's replies. It may be one in three, or all but one in a
-thousand.
+How many of a swarm's requests repeat, and so are not sent, depends on the model's replies. It can be nearly all.
 """
 
 from contextlib import suppress
@@ -56,7 +55,8 @@ def precedent_of(entry: Entry, backbone: object, settings: Settings) -> Preceden
     for run in same_code(entry, backbone, settings):
         with suppress(BadInput):
             enough = len(run.manifest.scope.items) >= FEWEST_MEASURED
-            finished += [run] if enough and digest(run.manifest.changed) == wanted and run.is_complete() else []
+            if enough and digest(run.manifest.changed) == wanted and run.is_complete():
+                finished.append(run)
     with suppress(BadInput):
         return _measure(max(finished, key=_size)) if finished else None
     return None
@@ -67,15 +67,19 @@ def _size(run: Run) -> int:
 
 
 def _measure(run: Run) -> Precedent | None:
-    """Return None if the tape lacks the run's requests, as it does after a training was taken from another run."""
-    of_items, sent = keys_of_items(run), {True: Usage(), False: Usage()}
+    """Add up what a run has sent. Return None if its tape lacks that, as when its training came from another run."""
+    of_items, for_items, otherwise = keys_of_items(run), Usage(), Usage()
     for entry in read_tape(run.folder / TAPE):
-        if entry["prompt_tokens"]:  # a computed value has no prompt
-            is_of_item = entry["key"][:KEY_LENGTH] in of_items
-            sent[is_of_item] = sent[is_of_item].plus(Usage(1, entry["prompt_tokens"], entry["completion_tokens"]))
+        if not entry["prompt_tokens"]:  # a computed value has no prompt
+            continue
+        call = Usage(1, entry["prompt_tokens"], entry["completion_tokens"])
+        if entry["key"][:KEY_LENGTH] in of_items:
+            for_items = for_items.plus(call)
+        else:
+            otherwise = otherwise.plus(call)
     cost, scope = sum((each.cost for each in run.trainings()), Cost()), run.manifest.scope
-    if not sent[True].calls or (cost.calls and not sent[False].calls):
+    if not for_items.calls or (cost.calls and not otherwise.calls):
         return None
     folds = len({record.fold for record in run.records()})
     training = Usage(cost.calls, cost.prompt_tokens, cost.completion_tokens)
-    return Precedent(len(scope.items), scope.seeds, folds, training, sent[True], sent[False])
+    return Precedent(len(scope.items), scope.seeds, folds, training, for_items, otherwise)

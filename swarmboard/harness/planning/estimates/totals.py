@@ -107,7 +107,7 @@ class Estimate:
             if is_recorded
             else effort_of(entry, settings, rehearse=rehearse)
         )
-        precedent = precedent_of(entry, backbone, settings)
+        precedent = None if is_recorded else precedent_of(entry, backbone, settings)
         for_training = bool(entry.system.fit) and not precedent
         cost = (
             measured(entry, backbone, settings, for_training=for_training) if precedent or effort.measurable else None
