@@ -37,8 +37,9 @@ def findings(rankings: Sequence[Sequence[Row]], controls: Sequence[Row]) -> list
             found += [f"On {place}, {gain}." for gain in gains]
         elif controlled:
             open_questions.setdefault("No method is shown to beat voting at equal cost on", []).append(place)
+    found = list(dict.fromkeys(found))  # two embodied boards can share their best rows
     more = [f"The tables of each task have {len(found) - MOST_FINDINGS} more."] * (len(found) > MOST_FINDINGS)
-    rest = [f"{opening} {listed(places)}." for opening, places in open_questions.items()]
+    rest = [f"{opening} {listed(list(dict.fromkeys(places)))}." for opening, places in open_questions.items()]
     return [*found[:MOST_FINDINGS], *more, *rest] or ["No task has two systems to compare."]
 
 

@@ -1,9 +1,10 @@
-"""The top of a leaderboard: its findings, and one table of systems by tasks for each track."""
+"""The top of a leaderboard: its findings, and the main tables of systems by tasks."""
 
 from collections.abc import Iterator, Sequence
 
 from swarmboard.report.columns import OVERVIEW, SAME
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table
+from swarmboard.report.embodied.boards import BOARDS, three_boards
 from swarmboard.report.embodied.names import setting_parts
 from swarmboard.report.findings import findings
 from swarmboard.report.leaderboard import Board
@@ -13,6 +14,8 @@ from swarmboard.report.wording import ESTIMATE_LEGEND, backbone_name, listed, re
 
 Rankings = Sequence[Sequence[Row]]
 AVERAGED, REPLAYED = "averaged", "recorded"
+EMBODIED = (*BOARDS, "embodied")
+"""The names of the embodied track's main tables."""
 MARKS = [
     "A bold score is the best on its task and backbone, and one in italics is not significantly different from that. "
     f"Nothing is marked on fewer than {FEWEST_TO_RANK} items.",
@@ -34,19 +37,26 @@ def main_rankings(board: Board) -> dict[str, Rankings]:
     """Return the rankings of each main table: the averages over models, and then those of each track.
 
     If the text track has both, recorded replies get a table of their own before that of live models.
-
-    For the embodied track, those are of its fullest setting, and of chores that are scored by time if it has any.
     """
-    settings = [headline(group.scenes) for group in board.embodied]
-    fullest = max(
-        settings, key=lambda scenes: (_is_headline(scenes[0]), scenes[0][0].is_timed, sum(map(len, scenes))), default=[]
-    )
     text = headline([*board.averages, *board.unaveraged])
     averages, others = ([rows for rows in text if bool(rows[0].parts) == wanted] for wanted in (True, False))
     live = [rows for rows in others if not rows[0].manifest.recorded_models]
     replayed = [rows for rows in others if live and rows[0].manifest.recorded_models]
-    found = {AVERAGED: averages, REPLAYED: replayed, "text": live or others, "embodied": fullest}
+    found = {AVERAGED: averages, REPLAYED: replayed, "text": live or others, **_embodied(board)}
     return {track: rankings for track, rankings in found.items() if rankings}
+
+
+def _embodied(board: Board) -> dict[str, Rankings]:
+    """Return the three boards and then the table of the other embodied tasks, each in its fullest setting."""
+    settings: dict[str, list[Rankings]] = {name: [] for name in EMBODIED}
+    for group in board.embodied:
+        scenes = [three_boards(rows) or {"embodied": list(rows)} for rows in headline(group.scenes)]
+        for name in {name for tables in scenes for name in tables}:
+            settings[name].append([tables[name] for tables in scenes if name in tables])
+    return {
+        name: max(own, key=lambda scenes: (_is_headline(scenes[0]), sum(map(len, scenes))), default=[])
+        for name, own in settings.items()
+    }
 
 
 def front(board: Board) -> Iterator[Block]:
@@ -84,9 +94,10 @@ def title_of(track: str, rankings: Rankings) -> str:
     if track == AVERAGED:
         counts = [f"{len(rows[0].parts)} models on {rows[0].manifest.task}" for rows in rankings]
         return f"Averages over {listed(counts)}"
-    if track == "embodied":
+    if track in EMBODIED:
         models = [f" on {backbone_name(row)}" for row in rankings[0] if row.manifest.uses_model] or [""]
-        return f"Embodied tasks{models[0]}: {', '.join(setting_parts(rankings[0][0]))}".removesuffix(": ")
+        title = BOARDS.get(track, "Embodied tasks") + models[0]
+        return f"{title}: {', '.join(setting_parts(rankings[0][0]))}".removesuffix(": ")
     backbones = {backbone_name(rows[0]) for rows in rankings}
     if len(backbones) == 1:
         return f"Text tasks on {backbones.pop()}"
@@ -95,6 +106,6 @@ def title_of(track: str, rankings: Rankings) -> str:
 
 def main_table(track: str, rankings: Rankings) -> Table:
     """Build a track's table of systems by tasks, in which the rows of several backbones stand together."""
-    costs = columns_of([OVERVIEW], [row for rows in rankings for row in rows]) if track != "embodied" else []
+    costs = [] if track in EMBODIED else columns_of([OVERVIEW], [row for rows in rankings for row in rows])
     # Latencies of different tasks, backbones and machines say too little beside each other.
     return overview(rankings, [column for column in costs if column.heading != "Latency"])

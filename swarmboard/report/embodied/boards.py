@@ -5,12 +5,18 @@ from dataclasses import replace
 
 from swarmboard.report.rows import Row, ranked
 
+BOARDS = {
+    "controllers": "Controllers, with the oracle's plans",
+    "planners": "Planners, with no learned controller",
+    "end to end": "End to end",
+}
+"""The title of each board, by its name."""
 FLOORS_OF_PLANNERS = {"one-agent"}
 """The systems that read the oracle's plan, but are there to be compared with planners."""
 
 
 def three_boards(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Return the ranking of each board by its title. A board is left out if it has only a ceiling.
+    """Return the ranking of each board by its name. A board is left out if it has only a ceiling.
 
     The result is empty if the chores are not scored by time, or if all rows are ceilings.
     """
@@ -20,10 +26,6 @@ def three_boards(rows: Sequence[Row]) -> dict[str, list[Row]]:
     controllers = [row for row in given_a_plan if row.manifest.system not in FLOORS_OF_PLANNERS]
     others = [row for row in rivals if all(row is not each for each in controllers)]
     untrained = [row for row in others if row.episodes.training_steps is None]
-    boards = {
-        "Controllers, with the oracle's plans": controllers,
-        "Planners, with no learned controller": untrained,
-        "End to end": others if len(untrained) < len(others) else [],
-    }
+    boards = zip(BOARDS, (controllers, untrained, others if len(untrained) < len(others) else []), strict=True)
     ceilings = [row for row in rows if row.manifest.ceiling]
-    return {title: ranked([*board, *ceilings], rows[0].stat) for title, board in boards.items() if board}
+    return {name: ranked([*board, *ceilings], rows[0].stat) for name, board in boards if board}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from swarmboard.report.columns import EPISODE_COSTS, FAILURES, SUCCESS, TIMES
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph
-from swarmboard.report.embodied.boards import three_boards
+from swarmboard.report.embodied.boards import BOARDS, three_boards
 from swarmboard.report.embodied.episodes import ORACLE_NOTE
 from swarmboard.report.embodied.groups import Group
 from swarmboard.report.embodied.names import named_options, own_options, setting_parts
@@ -42,8 +42,8 @@ def scene_sections(group: Group) -> Iterator[Block]:
         yield Heading(f"{name.replace(f' ({manifest.split} split)', '')} {_where(group)}")
         yield Paragraph(f"{items} {manifest.split} {'chore' if scene[0].summary.groups else 'start'}(s){engine}.")
         if boards := three_boards(scene):
-            for title, board in boards.items():
-                yield from (Heading(title, 3), make_table(SUCCESS, board))
+            for which, board in boards.items():
+                yield from (Heading(BOARDS[which], 3), make_table(SUCCESS, board))
             yield Heading("Times, costs and failures", 3)
         yield from (make_table(kind, scene) for kind in EMBODIED_TABLES if not (boards and kind == SUCCESS))
         yield Bullets([remark for row in scene if (remark := _notes(row, rows))])

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +136,9 @@ def test_the_board_ranks_controllers_and_planners_apart_and_an_episode_can_be_dr
     assert [name in controllers for name in systems.split(",")] == [True, True, False, False]
     assert [name in planners for name in systems.split(",")] == [True, False, True, True]
     assert ("Score by family" in page, "End to end" in page) == (True, False)
+    assert bench("leaderboard", "--out", "boards").exit_code == 0
+    front = Path("boards/leaderboard.md").read_text().split("## Controllers, with")[1].split("## Planners, with")
+    assert [("hand-rule" in table, "round-robin" in table) for table in front] == [(True, False), (False, True)]
     dealt = sb.load().query("system == 'round-robin'")
     assert 0.4 < dealt["score"].mean() < dealt["success"].mean()
     assert re.search(rf"round-robin.* {dealt['success'].sum():.0f}/10 ", page)  # a slow success is a success
