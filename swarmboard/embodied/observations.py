@@ -100,10 +100,7 @@ def draw_routes(layout: Record, world: Record, routes: Record, draw: bool) -> No
             continue
         distance = layout.distance[site]
         for _ in range(min(distance[cell], ROUTE_CELLS)):
-            for stride in STRIDES:
-                if distance[cell + stride] < distance[cell]:
-                    cell += stride
-                    break
+            cell = rules.nearer(distance, cell)
             routes[cell] = routes[cell] | 1 << agent if draw else 0
 
 

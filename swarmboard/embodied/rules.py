@@ -53,14 +53,30 @@ def tick(layout: Record, world: Record, actions: Record) -> None:
 
 @compiled
 def begin(world: Record) -> None:
-    """Start a tick: clear the last tick's events, and draw the agents' order by a Fisher-Yates shuffle."""
+    """Start a tick: clear the last tick's events, and draw the agents' order."""
     world.features[:] = 0
     world.handled[:] = world.gripped[:] = NOTHING
-    for agent in range(world.agents):
-        world.random_state = world.random_state * MULTIPLIER % MODULUS
-        place = world.random_state % (agent + 1)
-        world.turn[agent] = world.turn[place]
-        world.turn[place] = agent
+    world.random_state = shuffle(world.turn, world.agents, world.random_state)
+
+
+@compiled
+def shuffle(order: Record, count: int, random_state: int) -> int:
+    """Write the numbers below `count` into `order` by a Fisher-Yates shuffle, and return the next random state."""
+    for number in range(count):
+        random_state = random_state * MULTIPLIER % MODULUS
+        place = random_state % (number + 1)
+        order[number] = order[place]
+        order[place] = number
+    return random_state
+
+
+@compiled
+def nearer(distance: Record, cell: int) -> int:
+    """Return the next cell on a shortest route, given every cell's distance from its end."""
+    for stride in STRIDES:
+        if distance[cell + stride] < distance[cell]:
+            return cell + stride
+    return cell
 
 
 @compiled

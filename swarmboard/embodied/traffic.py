@@ -149,10 +149,7 @@ def goals_of(layout: Record, world: Record, controller: Record, floor: Record) -
         if doing[agent] == ON_ITS_WAY:
             distance, cell = layout.distance[rules.site_of(world, agent)], world.cell[agent]
             for _ in range(distance[cell]):
-                for stride in STRIDES:
-                    if distance[cell + stride] < distance[cell]:
-                        cell += stride
-                        break
+                cell = rules.nearer(distance, cell)
                 clear_around(off_routes, cell, 2)
     return goals, doing
 
@@ -204,11 +201,7 @@ def break_deadlock(layout: Record, world: Record, controller: Record) -> None:
 @compiled
 def shuffle(controller: Record) -> None:
     """Draw a new right of way."""
-    for agent in range(MOST_AGENTS):
-        controller.random_state = controller.random_state * rules.MULTIPLIER % rules.MODULUS
-        place = controller.random_state % (agent + 1)
-        controller.rank[agent] = controller.rank[place]
-        controller.rank[place] = agent
+    controller.random_state = rules.shuffle(controller.rank, MOST_AGENTS, controller.random_state)
 
 
 @compiled

@@ -45,27 +45,39 @@ def _simulate(grid: Grid, world: Record, plan: Plan, quickest: int, *, finds: bo
 
     Return a sentence for each agent that ends up with a ready subtask which it cannot do.
     """
-    layout, hidden = grid.layout, world.is_hidden.copy()
+    hidden = world.is_hidden.copy()
     write_plan(world, grid.chore, plan)
     rules.advance(world)
-    world.gripped[:], world.slips = state.NOTHING, 0
+    world.gripped[:] = state.NOTHING
+    world.slips = 0
     stuck: dict[int, str] = {}
     order = sorted(plan.priority, key=lambda agent: agent != quickest)
     while ready := [agent for agent in order if agent not in stuck and rules.is_ready(world, agent)]:
-        agent, world.runs_until[:] = ready[0], 0
-        subtask, site = world.current[agent], rules.site_of(world, agent)
-        verb, thing, target = world.step[subtask].item()
-        if site != state.NOTHING:
-            world.cell[agent] = np.argmin(layout.distance[site])
-        verdict = rules.verdict(layout, world, agent, verb)
-        verdict = rules.grasp(world, agent) if (verb, verdict) == (state.PICK, state.OK) else verdict
-        world.spoiled += verdict == state.TOO_EARLY and world.spoils
-        if verdict == state.OK and thing in (target, world.held[agent]):
-            rules.handle(layout, world, agent, verb, target)
-            rules.advance(world)
-            world.gripped[:], world.is_hidden[:] = state.NOTHING, world.is_hidden if finds else hidden
+        agent = ready[0]
+        subtask = world.current[agent]
+        verdict = _attempt(grid.layout, world, agent)
+        if not finds:
+            world.is_hidden[:] = hidden
         if world.current[agent] == subtask:
             stuck[agent] = f"Agent {agent} cannot {plan.subtasks[subtask].step}: {REASONS[verdict]}."
         else:
             stuck.clear()
     return list(stuck.values())
+
+
+def _attempt(layout: Record, world: Record, agent: int) -> int:
+    """Put an agent beside its target, let it try its subtask, and return the verdict."""
+    world.runs_until[:] = 0  # there are no ticks here, so every appliance has had its time
+    if (site := rules.site_of(world, agent)) != state.NOTHING:
+        world.cell[agent] = np.argmin(layout.distance[site])
+    verb, thing, target = world.step[world.current[agent]].item()
+    verdict = rules.verdict(layout, world, agent, verb)
+    if (verb, verdict) == (state.PICK, state.OK):
+        verdict = rules.grasp(world, agent)
+    if verdict == state.TOO_EARLY and world.spoils:
+        world.spoiled += 1
+    if verdict == state.OK and thing in (target, world.held[agent]):
+        rules.handle(layout, world, agent, verb, target)
+        rules.advance(world)
+        world.gripped[:] = state.NOTHING
+    return verdict

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
@@ -22,7 +21,7 @@ from swarmboard.tasks.thor.base import Backend, TimedTask
 from swarmboard.tasks.thor.benchmark import training_scenes
 from swarmboard.tasks.thor.chore_files import read_chore
 from swarmboard.tasks.thor.drawing import CELLS_PER_AGENT
-from swarmboard.tasks.thor.task import starts_of
+from swarmboard.tasks.thor.task import split_up, starts_of
 
 SPLITS = {"test": 50, "dev": 20, "train": 100}
 MOST_FAILURES = 10
@@ -53,11 +52,9 @@ def load(file: str) -> type[TimedTask]:
                 backend: The simulator: `grid` is our own, and `thor` is AI2-THOR's Unity build.
             """
             elsewhere = cache(partial(training_scenes, observation, chore.room.scene))
-            names = [f"{split}/{place}" for split, size in SPLITS.items() for place in range(size)]
             with errors_prefixed_with(path):
-                missions = list(islice(_solvable(replace(chore, observation=observation), agents), len(names)))
-            named = zip(names, missions, strict=True)
-            self.set_items((replace(mission, id=name, elsewhere=elsewhere) for name, mission in named), backend)
+                missions = split_up(_solvable(replace(chore, observation=observation), agents), SPLITS, elsewhere)
+            self.set_items(missions, backend)
 
     return OwnChore
 

@@ -1,6 +1,6 @@
 """The four tasks of the paper's table. Each has one chore, and an item is one set of starting cells."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import count, islice
@@ -55,9 +55,7 @@ class ThorTask(EmbodiedTask):
         scenes = Scenes([self.main[0], self.held_out, *META_TRAINING])
         chore = replace(make(scenes.room(number)), path_flags=path_flags)
         elsewhere = cache(partial(_meta_training, scenes, path_flags))
-        names = (f"{split}/{place}" for split, size in SPLITS.items() for place in range(size))
-        named = zip(names, starts_of(chore, agents), strict=False)
-        self.set_items((replace(mission, id=name, elsewhere=elsewhere) for name, mission in named), backend)
+        self.set_items(split_up(starts_of(chore, agents), SPLITS, elsewhere), backend)
 
 
 class Kitchen(ThorTask):
@@ -94,6 +92,14 @@ def starts_of(chore: Chore, agents: int) -> Iterator[Mission]:
         if frozenset(cells := chore.room.scatter(agents, Random(seed))) not in seen:
             seen.add(frozenset(cells))
             yield Mission(f"{scene}/{len(seen) - 1}", stated(chore, cells), chore=chore, cells=cells, seed=seed)
+
+
+def split_up(
+    missions: Iterable[Mission], sizes: Mapping[str, int], elsewhere: Callable[[], Sequence[Sequence[Mission]]]
+) -> list[Mission]:
+    """Fill splits of these sizes with the first missions, and give each its id and its meta-training scenes."""
+    ids = (f"{split}/{place}" for split, size in sizes.items() for place in range(size))
+    return [replace(mission, id=item, elsewhere=elsewhere) for item, mission in zip(ids, missions, strict=False)]
 
 
 def _meta_training(scenes: Scenes, path_flags: bool) -> list[list[Mission]]:
