@@ -6,7 +6,8 @@ from pydantic import NonNegativeInt
 
 import swarmboard as sb
 from swarmboard.embodied.asking import Asking, Unusable
-from swarmboard.embodied.plans import FORMATS, PlanForm, ask_plan, reminder
+from swarmboard.embodied.briefing import reminder
+from swarmboard.embodied.plans import FORMATS, PlanForm, ask_plan, plan_request
 
 EXAMPLE_JOBS = """An example from another room, where Mug and Vase go to a closed Locker and then Lamp is switched on:
 Job A: open Locker.
@@ -17,9 +18,11 @@ Job E: toggle Lamp. It needs B and C.
 A, B and C can run side by side, and so can D and E."""
 EXAMPLE_COALITIONS = """Agent 1 stands by Locker, so it takes A, and then C. Agent 0 is nearer to Mug, and takes B. \
 Agent 1 ends at Locker and takes D, while agent 0 takes E."""
-DECOMPOSE = "Break this chore into jobs. Give the steps of each, and say which jobs can run side by side."
-COALITIONS = "Say which agent or agents should take each of these jobs, and why. Mind what each is able to do."
-ALLOCATE = "Put these jobs and coalitions together. Write the plan."
+DECOMPOSE = "Break this chore into jobs. Give the steps of each, and say which jobs can run side by side. Be brief."
+COALITIONS = (
+    "Say which agent or agents should take each of these jobs, and why. Mind what each is able to do. Be brief."
+)
+ALLOCATE = "Put these jobs and coalitions together."
 DECOMPOSE_TOKENS, COALITION_TOKENS, ALLOCATE_TOKENS = 1300, 400, 1400
 
 
@@ -59,10 +62,10 @@ async def smart_llm(
 
 async def _plan(mission: sb.Mission, model: sb.Model, asking: Asking, form: PlanForm) -> sb.Plan:
     """Run the paper's three stages: decompose the chore, form coalitions, and allocate the subtasks."""
-    again = reminder(mission.chore, mission.agents)
-    jobs = await model.ask(sb.paragraphs(mission.briefed(EXAMPLE_JOBS), again, DECOMPOSE), max_tokens=DECOMPOSE_TOKENS)
-    prompt = sb.paragraphs(mission.briefed(EXAMPLE_JOBS, EXAMPLE_COALITIONS), again, f"The jobs:\n{jobs}", COALITIONS)
+    room, chore = mission.prompt, reminder(mission.chore)
+    jobs = await model.ask(sb.paragraphs(room, EXAMPLE_JOBS, chore, DECOMPOSE), max_tokens=DECOMPOSE_TOKENS)
+    prompt = sb.paragraphs(room, EXAMPLE_JOBS, EXAMPLE_COALITIONS, chore, f"The jobs:\n{jobs}", COALITIONS)
     coalitions = await model.ask(prompt, max_tokens=COALITION_TOKENS)
     so_far = f"The jobs:\n{jobs}", f"The coalitions:\n{coalitions}"
-    prompt = sb.paragraphs(mission.briefed(FORMATS[form]), again, *so_far, ALLOCATE)
+    prompt = sb.paragraphs(room, FORMATS[form], chore, *so_far, f"{ALLOCATE} {plan_request(mission.agents, form)}")
     return await ask_plan(asking, model, prompt, mission.chore, mission.agents, ALLOCATE_TOKENS, form)

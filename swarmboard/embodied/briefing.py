@@ -1,9 +1,10 @@
 """Descriptions of a chore and of the current state of its room, for use in prompts."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from swarmboard.embodied.chores import Chore
+from swarmboard.embodied.chores import CLOSING, Chore
 from swarmboard.embodied.episodes import Episode
 from swarmboard.embodied.rooms import Cell, metres
 from swarmboard.embodied.state import NOTHING
@@ -27,6 +28,29 @@ def brief(chore: Chore, *guides: str) -> str:
     The chore comes last because a small model tends to copy whatever it read last.
     """
     return paragraphs(RULES, *guides, f"The chore:\n{chore.instruction}")
+
+
+def reminder(chore: Chore) -> str:
+    """Return the chore once more, with what is closed among the things that it names, for the end of a prompt.
+
+    It tells nothing new. A small model forgets the chore over a long list of objects, and overlooks the doors in it.
+    The line about closing is left out, because such a model then closes things at random.
+    """
+    doors = " ".join(dict.fromkeys(_doors(chore))) or "None of the things that it names is closed."
+    jobs = chore.instruction.replace(f"\n- {CLOSING}.", "")
+    return f"The chore once more:\n{jobs}\n{doors} Open and close nothing that the chore does not need."
+
+
+def _doors(chore: Chore) -> Iterator[str]:
+    things = chore.room.things
+    closed = {name for name, thing in things.items() if thing.opens and not thing.is_open}
+    unsearched = {place for places in chore.hiding_places.values() for place in places}
+    for name in re.findall(r"\w+", chore.instruction):
+        if name in things and not unsearched.intersection(containers := list(chore.room.containers(name))):
+            around = (each for each in containers if each in closed)
+            yield from (f"{name} is in {each}, which is closed: open it before the pick." for each in around)
+            if name in closed:
+                yield f"{name} is closed."
 
 
 def situation(episode: Episode) -> str:

@@ -12,6 +12,8 @@ Observation = Literal["hinted", "local", "silent"]
 """The levels of observation, from the most to the least. `observations.py` says what each one hides."""
 TIME_LIMIT = 300
 """The most ticks that any episode lasts."""
+CLOSING = "Close every container that was opened"
+"""The line that every instruction has."""
 
 
 class Step(NamedTuple):
@@ -115,7 +117,7 @@ class Chore:
         for step in dict.fromkeys((*(job for job in self.jobs if job not in implied), *self.orderings)):
             facts = " and ".join(_HOLDS[fact.verb].format(*fact[1:]) for fact in self.orderings.get(step, ()))
             lines.append(_ASKED[step.verb].format(*step[1:]) + (f", but only once {facts}" if facts else ""))
-        return "\n".join(f"- {line}." for line in (*lines, "Close every container that was opened", *self._warnings()))
+        return "\n".join(f"- {line}." for line in (*lines, CLOSING, *self._warnings()))
 
     def _warnings(self) -> Iterator[str]:
         if self.spoils:

@@ -8,8 +8,8 @@ from swarmboard.embodied.asking import Unusable
 from swarmboard.embodied.chores import VERBS, Chore, Step, Verb
 
 SYNONYMS: dict[str, Verb] = {
-    "pickup": "pick", "grab": "pick", "place": "put", "shut": "close", "switch": "toggle", "turn": "toggle",
-    "switchon": "toggle", "toggleon": "toggle", "turnon": "toggle", "cut": "slice",
+    "pickup": "pick", "grab": "pick", "take": "pick", "place": "put", "shut": "close", "switch": "toggle",
+    "turn": "toggle", "switchon": "toggle", "toggleon": "toggle", "turnon": "toggle", "cut": "slice",
 }  # fmt: skip
 TOWARDS = {"in", "into", "inside", "on", "onto", "to"}
 """The words that can stand before the receptacle of a put."""
@@ -24,15 +24,28 @@ STATES: dict[str, Verb] = {
 """The words that say of a thing that a verb has been used on it."""
 LONGEST_NAME = 6
 """The most words into which a thing's name may be split, as in "soap bottle 2"."""
+_BEFORE_STATE = re.compile(r" (?:is|has been) (?:(?:taken|put|placed) )?| (?=(?:in|on) )", re.IGNORECASE)
+_CARRYING = re.compile(r"\W*+(?:take|carry|bring|move) (.+?) (?:to|into|onto) (.+)", re.IGNORECASE)
+
+
+def read_steps(phrase: str, chore: Chore) -> list[Step]:
+    """Read one step, or a carrying such as "take Egg to Fridge", which is a pick and then a put."""
+    if carrying := _CARRYING.fullmatch(phrase.rstrip()):
+        picking = read_step(f"pick {carrying[1]}", chore)
+        return [picking, read_step(f"put {picking.object} in {carrying[2]}", chore)]
+    return [read_step(phrase, chore)]
 
 
 def read_step(phrase: str, chore: Chore) -> Step:
     """Read a verb and its things, whatever their letter case and spacing. Raise `Unusable` rather than guess."""
+    phrase = phrase.replace(" in or on ", " in ")  # a model copies this wording from the list of things
     first, *rest = [word for word in re.findall(r"[^\W_]+", phrase) if word.lower() not in IDLE] or [""]
     if not (verb := (dict(zip(VERBS, VERBS, strict=True)) | SYNONYMS).get(first.lower())):
         raise Unusable(f"{first[:40]!r} is none of the verbs {', '.join(VERBS)}.")
     if verb == "toggle" and "off" in map(str.lower, rest):
         raise Unusable("A thing can be switched on, but not off.")
+    if _CARRYING.fullmatch(phrase.rstrip()):
+        raise Unusable(f"{phrase[:80]!r} is more than one step.")
     if not (rest := _without(rest, {"on"})):
         raise Unusable(f"The verb {verb} needs a thing.")
     thing, words = _take_name(rest, chore.room.things)
@@ -49,7 +62,7 @@ def read_step(phrase: str, chore: Chore) -> Step:
 
 def read_fact(phrase: str, chore: Chore) -> Step:
     """Read a fact, such as "the fridge is open" or "Egg is in Fridge", as the step that brings it about."""
-    thing, *state = re.split(r"(?i) (?:is|has been) (?:(?:taken|put|placed) )?", " ".join(phrase.split()), maxsplit=1)
+    thing, *state = _BEFORE_STATE.split(" ".join(phrase.split()), maxsplit=1)
     if not state:
         raise Unusable(f'{phrase.strip()[:60]!r} is not a fact to wait for, such as "Tin is on Bench".')
     verb = STATES.get(state[0].lower())

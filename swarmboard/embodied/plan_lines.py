@@ -10,19 +10,20 @@ from itertools import groupby
 
 from swarmboard.embodied.asking import Unusable
 from swarmboard.embodied.chores import Chore, Plan, Step, Subtask
-from swarmboard.embodied.phrases import read_fact, read_step
+from swarmboard.embodied.phrases import read_fact, read_steps
 
-FORMAT = """A plan has one line for each agent, with its steps in order and commas between them. An agent walks to \
-each thing by itself, and opens only what is listed as closed. If it needs another agent's work, it says "wait until". \
-The agent on the first line has the right of way.
+FORMAT = """A plan has one line for each agent, with its steps in order and commas between them. Give each thing to \
+one agent, which carries one thing at a time. An agent that needs another's work says "wait until". The agent on the \
+first line has the right of way.
 
-Here are two examples from other rooms. Jar is to go to Stand, and Flask to Locker, which is closed:
+To take Jar to Stand, where nothing is closed:
 Agent 0: pick Jar, put Jar on Stand
+To take Flask to Locker, where Locker is closed:
 Agent 1: pick Flask, open Locker, put Flask in Locker, close Locker
-
-Tin is in Trunk, which is closed, and is to go to Bench. Urn is to go to Stand, but only once Tin is on Bench:
-Agent 0: pick Urn, wait until Tin is on Bench, put Urn on Stand
-Agent 1: open Trunk, pick Tin, close Trunk, put Tin on Bench"""
+To take Tin to Bench, where Tin is in Trunk and Trunk is closed:
+Agent 0: open Trunk, pick Tin, close Trunk, put Tin on Bench
+To take Urn to Stand, but only once Tin has been taken to Bench:
+Agent 1: pick Urn, wait until Tin is on Bench, put Urn on Stand"""
 FACTS = {
     "pick": "{} is picked", "put": "{} is in {}", "open": "{} is open", "close": "{} is closed", "toggle": "{} is on",
     "slice": "{} is sliced",
@@ -42,15 +43,17 @@ def read_lines(reply: str, chore: Chore, agents: int) -> Plan:
     """Read the last list of agents' lines in a reply, without checking the plan. Raise `Unusable` rather than guess.
 
     An agent may have several lines. A wait is for the first step that has that effect, on another's line if possible.
+    One that no step follows has no effect.
     """
     lines, steps = list(_last_list(_MARKUP.sub("", reply))), list[tuple[Step, int, list[Step]]]()
-    waits: dict[int, list[Step]] = {}
+    waits: dict[int, list[str]] = {}
     for agent, text in lines:
         for phrase in _BETWEEN_STEPS.split(text):
             if waiting := _WAITING.match(phrase):
-                waits.setdefault(agent, []).append(read_fact(phrase[waiting.end() :], chore))
+                waits.setdefault(agent, []).append(phrase[waiting.end() :])
             elif not _NO_STEP.match(phrase):
-                steps.append((read_step(phrase, chore), agent, waits.pop(agent, [])))
+                for step in read_steps(phrase, chore):
+                    steps.append((step, agent, [read_fact(fact, chore) for fact in waits.pop(agent, [])]))
 
     def index_of(fact: Step, waiter: int) -> int:
         if not (found := [(agent == waiter, at) for at, (step, agent, _) in enumerate(steps) if step == fact]):

@@ -82,10 +82,11 @@ def plan_schema(chore: Chore, agents: int) -> dict[str, Any]:
     return object_of(subtasks=array_of(either, 1, MOST_SUBTASKS), priority=array_of(agent, 0, agents))
 
 
-def reminder(chore: Chore, agents: int) -> str:
-    """Return the chore once more, for the end of a prompt. A small model forgets it over a long list of objects."""
+def plan_request(agents: int, form: PlanForm) -> str:
+    """Return the last sentences of a prompt that asks for a plan."""
     team = ", ".join(f"Agent {agent}" for agent in range(agents))
-    return f"The chore once more:\n{chore.instruction}\nThe team is {team}. Leave all other things alone."
+    shape = f"in exactly {agents} lines" if form == "lines" else "in JSON"
+    return f"Write the plan {shape}, for {team}. Use only the verbs {', '.join(VERBS)}. Add no explanation."
 
 
 async def ask_plan(

@@ -33,7 +33,7 @@ class Planner:
         if "You are agent" in prompt:
             step, doer, _ = plan.subtasks[len(re.findall(r"^\d+\. agent", prompt, re.MULTILINE))]
             return "EXECUTE\n" + "\n".join(f"Agent {n}: {step if n == doer else 'wait'}" for n in range(mission.agents))
-        if "Write the plan." in prompt:
+        if "Write the plan in" in prompt:
             plan = cut_short(plan) if self._slips and "A reviewer objects" not in prompt else plan
             return written(plan, "json" if "A plan is in JSON" in prompt else "lines")
         return "Some thoughts."

@@ -9,26 +9,20 @@ from pydantic import BaseModel, NonNegativeInt
 
 import swarmboard as sb
 from swarmboard.embodied.asking import Asking, Unusable, array_of, object_of, read_json
+from swarmboard.embodied.briefing import reminder
 from swarmboard.embodied.chores import Chore
-from swarmboard.embodied.plans import FORMATS, PlanForm, ask_plan, checked, reminder, written
+from swarmboard.embodied.plans import FORMATS, PlanForm, ask_plan, checked, plan_request, written
 from swarmboard.harness.util.event_loop import together
 
-PLAN = """{mission}
-
-{reminder}
-
-Share the jobs among the agents so that the chore ends soon, with no more steps than it needs. Write the plan. \
-Add no explanation."""
-REVIEW = """{mission}
-
-{reminder}
+SHARE = "Share the jobs among the agents, so that the chore ends soon."
+REVIEW = """{briefing}
 
 This plan was made for it. Each agent does its steps in order, and waits for others only where the plan says so.
 {plan}
 
 Check it against the chore and the verbs' rules. Is anything left undone, done too early, or done with a full hand or \
 a closed container? Reply in JSON with "errors", a list of short sentences, which is empty if the plan is sound."""
-REVISE = """{prompt}
+REVISE = """{briefing}
 
 Your last plan:
 {plan}
@@ -36,7 +30,7 @@ Your last plan:
 A reviewer objects:
 {errors}
 
-Write a better one."""
+Mend what is really wrong, and keep the rest. {request}"""
 PLAN_TOKENS, REVIEW_TOKENS = 1600, 400
 REVIEW_SCHEMA = object_of(errors=array_of({"type": "string", "maxLength": 200}, 0, 5))
 
@@ -69,12 +63,14 @@ async def make_plan(
     if planning.planner == "oracle":
         return mission.oracle_plan
     chore, form = mission.chore, planning.plan_form
-    prompt = PLAN.format(mission=mission.briefed(FORMATS[form]), reminder=reminder(chore, mission.agents))
+    # Every prompt begins with the briefing, so that a server which caches prefixes reads the room only once.
+    briefing = sb.paragraphs(mission.prompt, FORMATS[form], reminder(chore))
+    request = plan_request(mission.agents, form)
     write = partial(ask_plan, asking, model, chore=chore, agents=mission.agents, max_tokens=PLAN_TOKENS, form=form)
     try:
-        plan = await write(prompt)
+        plan = await write(sb.paragraphs(briefing, f"{SHARE} {request}"))
         for revision in range(planning.revisions):
-            errors = await _review(mission, written(plan, form), critic, asking)
+            errors = await _review(briefing, draft := written(plan, form), critic, asking)
             if errors is None:
                 model.note(review="unusable")
             elif revision == 0:
@@ -84,7 +80,7 @@ async def make_plan(
                 break
             model.note(revisions=revision + 1)
             listed = "\n".join(f"- {error}" for error in errors)
-            plan = await write(REVISE.format(prompt=prompt, plan=written(plan, form), errors=listed))
+            plan = await write(REVISE.format(briefing=briefing, plan=draft, errors=listed, request=request))
     except Unusable:
         return noted(None, mission, model)
     return noted(plan, mission, model)
@@ -119,9 +115,9 @@ def _leaves_work(mission: sb.Mission, plan: sb.Plan) -> bool:
     return episode.busy
 
 
-async def _review(mission: sb.Mission, plan: str, critic: sb.Model, asking: Asking) -> list[str] | None:
+async def _review(briefing: str, plan: str, critic: sb.Model, asking: Asking) -> list[str] | None:
     """Return the critic's objections to a plan, or None if its reply is unusable."""
-    prompt = REVIEW.format(mission=mission.prompt, reminder=reminder(mission.chore, mission.agents), plan=plan)
+    prompt = REVIEW.format(briefing=briefing, plan=plan)
     try:
         review = await asking.ask(critic, prompt, REVIEW_SCHEMA, partial(read_json, shape=_Review), REVIEW_TOKENS)
     except Unusable:

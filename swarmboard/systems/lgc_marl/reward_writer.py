@@ -27,7 +27,10 @@ each has a "rationale" (one sentence), a "scope" ("individual", or "team" for th
 (a number) and an "expression". An expression may hold the features, numbers, + - * /, comparisons, min, max, abs, \
 clip(x, low, high) and where(condition, x, y). One term might be:
 {{"rationale": "Time is short.", "scope": "team", "weight": -0.01, "expression": "1 - task_done"}}"""
-WRITE = "Design their reward, with a term for each thing that they should seek or avoid, alone and as a team."
+WRITE = """Design their reward, which must serve other chores too. Give a term to each of the features progress, \
+subtask_done, collision, interference, invalid_action and task_done. There are no other names, and an expression may \
+be just a feature's name. The agents will seek what has a positive weight, and avoid what has a negative one. Make \
+each weight as large as the feature matters."""
 _TERM = object_of(
     rationale={"type": "string", "maxLength": 200},
     scope={"enum": ["individual", "team"]},

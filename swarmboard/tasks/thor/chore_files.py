@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from swarmboard.embodied.asking import Unusable
 from swarmboard.embodied.chores import TIME_LIMIT, Chore, Mishaps, Move, Step, Verb
-from swarmboard.embodied.phrases import read_step
+from swarmboard.embodied.phrases import read_steps
 from swarmboard.embodied.rooms import Room
 from swarmboard.embodied.state import MOST_AGENTS, MOST_MOVES, MOST_ORDERINGS
 from swarmboard.harness.config.suites import read_toml
@@ -118,9 +118,9 @@ def _carrying(wording: str, bare: Chore) -> Step:
 
 
 def _step(wording: str, bare: Chore) -> Step:
-    """Read one step, and check that its objects allow it."""
+    """Read one step, and check that its objects allow it. "Take Egg to Fridge" is read as its put."""
     try:
-        step = read_step(wording, bare)
+        *_, step = read_steps(wording, bare)
     except Unusable as fault:
         names = sorted(bare.room.things)
         missing = re.match(r"There is no '(.*)'", str(fault))
