@@ -17,6 +17,7 @@ from swarmboard.harness.models.limits import Spent
 from swarmboard.harness.planning.estimates.text import in_brief
 from swarmboard.harness.planning.estimates.totals import Estimate
 from swarmboard.harness.planning.jobs import Job, make_plan
+from swarmboard.harness.planning.pairings import plan_pairings
 from swarmboard.harness.planning.preflight import review
 from swarmboard.harness.planning.selection import entries, judge_of, select_to_run
 from swarmboard.harness.planning.shards import Sharding
@@ -81,6 +82,10 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
         price: Dollars for a million input and a million output tokens, as a pair, or as a dictionary of pairs by model.
             A third and a fourth number price cached and reasoning tokens. They are saved with the runs.
         throughput: Tokens per second, input and output together, to estimate the hours.
+        until_decided: If true, stop adding items once each system is told apart from the first one named, or is shown
+            to be within `margin` of it. The same call without this finishes the runs.
+        margin: The largest difference in score that does not matter to `until_decided`. The default is 0.01.
+        baseline: A folder of finished runs. With it, `until_decided` compares each run with its earlier version there.
         max_total_tokens: Stop with `sb.Incomplete` after spending this many tokens.
         max_item_calls: Give up on an item, and score it 0, after this many model calls. The default is 10,000.
         max_item_tokens: Give up on an item, and score it 0, after this many tokens. The default is 20 million.
@@ -97,7 +102,8 @@ def run(suite: str | Path | None = None, **settings: Any) -> "pd.DataFrame":
         A DataFrame with one row for each run. Its columns include `task`, `system`, `backbone`, `options` and `folder`,
         the `median` score over seeds with its `interval`, and the mean `calls`, `tokens` and `seconds` per item. With
         `dry_run` the rows are estimates, and with `item` they are that item's results. `.attrs["spent"]` holds the
-        calls and tokens that were really sent, which leaves out cached replies.
+        calls and tokens that were really sent, which leaves out cached replies. A run that `until_decided` has stopped
+        is not `complete`. Its figures are of the items that its `decisions` rest on, and it has no `interval`.
 
     Raises:
         BadInput: A keyword, name, value or file is wrong. The command would exit with code 2.
@@ -220,11 +226,16 @@ def run_all(settings: Settings, spent: Spent) -> Board:
     except Incomplete as error:
         raise Incomplete(f"{error} Finished work is saved: run the same command again to resume.") from error
     controls_first = sorted(jobs, key=lambda job: not job.manifest.control)
-    runs = {(job.folder, len(job.items), len(job.seeds)): Run(job.folder, job.manifest) for job in controls_first}
     if lost := next((job.folder for job in jobs if not any(job.folder.glob(f"{RECORDS}*"))), None):
         raise Incomplete(f"The records of {lost} were removed while the command ran. Run it again to restore them.")
-    stored = (Run.open(run.folder).manifest for run in runs.values())  # with any prices that were given earlier
-    prices = {name: price for manifest in stored for name, price in manifest.prices.items()}
+    stored = {job.folder: Run.open(job.folder).manifest for job in jobs}  # with their decisions, and earlier prices
+    runs = {
+        (job.folder, len(job.items), len(job.seeds)): Run(
+            job.folder, job.manifest.model_copy(update={"decisions": stored[job.folder].decisions})
+        )
+        for job in controls_first
+    }
+    prices = {name: price for manifest in stored.values() for name, price in manifest.prices.items()}
     board = make_board(priced(list(runs.values()), prices, strict=False))
     say(f"Spent {spent.describe_tokens()} in {spent.calls:,} calls.")
     if not settings.shard and not any(run.manifest.is_scripted for run in runs.values()):
@@ -249,10 +260,11 @@ def _run_parts(suites: Sequence[Settings], spent: Spent) -> list[Job]:
             if not Run(job.folder, job.manifest).is_complete():
                 left.add(job, job.backbone.name, part, rehearse=False)
                 unfinished.append(job)
+    commands = [Command(part, spent, pairings=plan_pairings(jobs, part)) for part, jobs in plans]
     review(unfinished)
     if left.with_model:
-        say(f"{in_brief(left)} Use --dry-run for the details, or --max-total-tokens to set a budget.")
-    commands = [Command(part, spent) for part, _ in plans]
+        sooner = " That is for all items, and --until-decided may need far fewer." * any(c.pairings for c in commands)
+        say(f"{in_brief(left)}{sooner} Use --dry-run for the details, or --max-total-tokens to set a budget.")
     for command, (part, jobs) in zip(commands, plans, strict=True):
         execute(jobs, command)
         if part.equal_cost and not command.left:  # a control's budget is the cost of a finished run

@@ -163,7 +163,8 @@ def runs(results: Results = Path("results"), as_json: Json = False) -> None:
     """List the saved runs, and say which are complete.
 
     A run is "current" if it is the newest complete run of its task, system, backbone and options, "superseded" if a
-    newer one has replaced it, and "incomplete" if it still has items to solve.
+    newer one has replaced it, "incomplete" if it still has items to solve, and "decided" if --until-decided has
+    stopped it.
     """
     with exit_codes():
         from swarmboard.report.lookup import listing

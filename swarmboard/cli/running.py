@@ -186,6 +186,26 @@ def run(
     throughput: Annotated[
         float | None, _cost(metavar="N", help="Tokens per second, input and output together, to estimate the hours.")
     ] = None,
+    until_decided: Annotated[
+        bool | None,
+        _cost(
+            "--until-decided",
+            help="Stop adding items once each system is told apart from the first one named, or is shown to be "
+            "within --margin of it. The same command without this flag finishes the runs.",
+        ),
+    ] = None,
+    margin: Annotated[
+        str | None,
+        _cost(metavar="FRACTION", help="The largest difference in score that does not matter. Default: 0.01, or 1%."),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        _cost(
+            metavar="DIR",
+            help="With --until-decided, compare each run with its earlier version in this folder, and stop once it is "
+            "known whether its score has dropped by more than --margin. `bench check` then gives the verdict.",
+        ),
+    ] = None,
     max_total_tokens: Annotated[
         int | None, _cost(metavar="N", help="Stop after spending N tokens. Run the command again to resume.")
     ] = None,

@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.storage.format import Manifest, Run, differing, reconciled
+from swarmboard.harness.storage.format import Manifest, Run, Scope, differing, reconciled
+from swarmboard.harness.storage.sequential import AnytimeDifference, anytime_difference
 from swarmboard.harness.storage.statistics import ALPHA, Difference, difference
 from swarmboard.report.columns import COMPARED
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table
@@ -23,6 +24,7 @@ from swarmboard.report.wording import (
 )
 
 MOST_LISTED = 20
+STOPPED = "These are only the first items, after which --until-decided stopped a run. The interval allows for that."
 SIDE_BY_SIDE = ("statuses", "reasoning_tokens", "cached_tokens", "estimated_calls", "dropped_fields")
 """The fields of the two runs' summaries that `--json` gives as pairs."""
 
@@ -41,10 +43,15 @@ class Comparison:
 
     first: Row
     second: Row
-    difference: Difference
-    """The second run's mean score minus the first's, paired by item."""
+    difference: Difference | AnytimeDifference
+    """The second run's mean score minus the first's, paired by item. It is of the second kind if a run was stopped."""
     flips: list[Flip]
     """The items whose score changed, with the greatest loss first."""
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether it is of only the first items, after which `--until-decided` stopped a run."""
+        return isinstance(self.difference, AnytimeDifference)
 
     @property
     def token_ratio(self) -> float | None:
@@ -75,6 +82,7 @@ class Comparison:
             **{"interval": gap.interval, "p": gap.p, "token_ratio": self.token_ratio},
             "latency_ratio": None if second.seconds is None else _ratio(second.seconds, first.seconds or 0),
             "tokens_estimated": self.tokens_estimated,
+            **({"stopped_early": True} if self.was_stopped else {}),
             **{name: [getattr(first.summary, name), getattr(second.summary, name)] for name in SIDE_BY_SIDE},
             "flipped": [flip._asdict() for flip in self.flips],
         }
@@ -86,7 +94,10 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
     Raises `BadInput` with the reason if they cannot be compared. With `any_grader`, their grader versions may differ.
     """
     one, other = (run.manifest for run in reconciled([first, second]))
-    theirs, ours = ([row for row in map(Row.of, run.views()) if row.summary.complete] for run in (first, second))
+    decided = _decided_items(first, second)
+    theirs, ours = (
+        [row for row in map(Row.of, _views(run, decided)) if row.summary.complete] for run in (first, second)
+    )
     pairs = [(a, b) for a in theirs for b in ours if a.summary.by_item.keys() == b.summary.by_item.keys()]
     reasons = {
         f"their tasks differ ({one.task}, {other.task})": one.task != other.task,
@@ -100,7 +111,22 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
     a, b = max(pairs, key=lambda pair: (pair[0].summary.items, pair[0].summary.seeds + pair[1].summary.seeds))
     means = (Flip(item, fmean(scores), fmean(b.summary.by_item[item])) for item, scores in a.summary.by_item.items())
     flips = sorted((flip for flip in means if abs(flip.second - flip.first) > 1e-9), key=lambda f: f.second - f.first)
-    return Comparison(a, b, difference(a.scores, b.scores), flips)
+    if not decided:
+        return Comparison(a, b, difference(a.scores, b.scores), flips)
+    comparisons = max(each.comparisons for run in (first, second) for each in run.manifest.decisions)
+    return Comparison(
+        a, b, anytime_difference(a.scores, b.scores, comparisons, (one.is_trained, other.is_trained)), flips
+    )
+
+
+def _decided_items(*runs: Run) -> list[str]:
+    """Return the items on which the first of these runs to be stopped was judged, or none if neither was stopped."""
+    return min((view.manifest.scope.items for run in runs if (view := run.as_far_as_decided())), key=len, default=[])
+
+
+def _views(run: Run, items: list[str]) -> list[Run]:
+    """Return a run once for each of its scopes, which are cut down to these items if there are any."""
+    return [view.within(Scope(seeds=view.manifest.scope.seeds, items=items)) if items else view for view in run.views()]
 
 
 def grading_difference(one: Manifest, other: Manifest, *, any_grader: bool = False) -> str:
@@ -142,6 +168,7 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
         Paragraph(
             f"B - A is {gap.mean:+.3f}, 95% interval {format_interval(gap.interval)}, p {format_p(gap.p)}. {verdict}"
         ),
+        Paragraph(STOPPED * comparison.was_stopped),
         Paragraph(f"B uses {' and '.join(costs)}." if costs else ""),
     ]
     for name, flips in (("loses", comparison.lost), ("gains", comparison.gained)):

@@ -1,6 +1,7 @@
 """Assemble the whole leaderboard as one document, for the terminal and LaTeX."""
 
 from swarmboard.report.columns import INCOMPLETE
+from swarmboard.report.decisions import decided
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph
 from swarmboard.report.embodied.sections import EMBODIED_NOTES, EMBODIED_TABLES, scene_overview, scene_sections
 from swarmboard.report.front import MARKS, front
@@ -29,8 +30,8 @@ def contents(board: Board, *, brief: bool = False) -> list[Block]:
 
 
 def leftovers(board: Board) -> list[Block]:
-    """List the runs that have not finished, and count those that newer ones have replaced."""
-    blocks: list[Block] = []
+    """List the runs that were stopped or have not finished, and count those that newer ones have replaced."""
+    blocks = decided(board.stopped)
     if board.incomplete:
         blocks += [Heading("Incomplete runs, which are not ranked"), make_table(INCOMPLETE, board.incomplete)]
     if older := len(board.superseded):

@@ -7,13 +7,18 @@ from typing import Any
 
 from swarmboard.harness.errors import BadInput, unknown
 from swarmboard.harness.storage.format import Manifest, Run, find_runs
+from swarmboard.harness.storage.sequential import AnytimeDifference
 from swarmboard.harness.storage.statistics import ALPHA, holm
 from swarmboard.report.compare import Comparison, compare
 from swarmboard.report.leaderboard import classify_runs
 from swarmboard.report.rows import Row, group_by, row_key
-from swarmboard.report.wording import comparison_caveats, marked
+from swarmboard.report.wording import comparison_caveats, format_interval, marked
 
 ROUNDING = 1e-9
+UNDECIDED = (
+    "The run was stopped after {} items, where the change lies from {}. That leaves open whether the score has dropped "
+    "by more than the tolerance of {:g}. Give `bench run` this tolerance as its --margin, and the same --baseline."
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Verdict:
     tolerance: float = 0
     """The drop in mean score that was allowed."""
     p: float | None = None
-    """The p-value of the change, corrected for the number of rows. It is set only if significance is required."""
+    """The p-value of the change, corrected for the number of rows. It is set if the verdict rests on a test."""
     detectable: float | None = None
     """A drop that would fail at least four times in five. It is set only if significance is required."""
 
@@ -55,7 +60,10 @@ class Verdict:
     def caveats(self) -> list[str]:
         """A sentence for each of the two runs that a server or a limit held back. They do not affect the outcome."""
         pair = self.comparison
-        return comparison_caveats({"Baseline": pair.first, "Now": pair.second}) if pair else []
+        if not pair:
+            return []
+        stopped = [f"It was decided on the first {pair.difference.items} items."] * pair.was_stopped
+        return stopped + comparison_caveats({"Baseline": pair.first, "Now": pair.second})
 
     def as_dict(self) -> dict[str, Any]:
         """Return the verdict as `--json` prints it."""
@@ -137,7 +145,7 @@ def _paired(row: Row, baseline: Sequence[Row], runs: Sequence[Run], results: Pat
         if (_code_hashes(run.manifest), row_key(run.manifest)) == (_code_hashes(latest), row_key(latest))
     ]
     newest = max(reversed(alike), key=lambda run: set(run.manifest.scope.items) == set(old.scope.items))
-    if not newest.is_complete():
+    if not newest.is_complete() and not newest.manifest.decisions:
         return Verdict(row, error=f"{newest.folder} is incomplete.")
     try:
         return Verdict(row, compare(row.run, newest, any_grader=True))
@@ -157,7 +165,14 @@ def _judged(row: Row, comparison: Comparison, limits: Limits, p: float, rows: in
     """Apply the limits to a comparison. `p` is its corrected p-value, and `rows` the number of comparisons."""
     task, gap, failures = row.manifest.task.lower(), comparison.difference, []
     tolerance, rise = limits.drop.get(task, limits.drop.get("", 0)), limits.rise.get(task, limits.rise.get(""))
-    if -gap.mean > tolerance + ROUNDING and (p < ALPHA or not limits.significant):
+    if isinstance(gap, AnytimeDifference):
+        outcome = gap.outcome(tolerance, one_sided=True)
+        if not outcome:
+            return Verdict(row, error=UNDECIDED.format(gap.items, format_interval(gap.interval), tolerance))
+        has_dropped = outcome == "worse"
+    else:
+        has_dropped = -gap.mean > tolerance + ROUNDING and (p < ALPHA or not limits.significant)
+    if has_dropped:
         failures.append(f"The score dropped by {-gap.mean:.3g}, and the tolerance is {tolerance:g}.")
     before, after = comparison.first.summary.tokens, comparison.second.summary.tokens
     if rise is not None and any(each.tokens is None for each in (comparison.first, comparison.second)):
@@ -168,6 +183,8 @@ def _judged(row: Row, comparison: Comparison, limits: Limits, p: float, rows: in
             for each in (comparison.first, comparison.second)
         )
         failures.append(f"Tokens per item rose from {old} to {new}, and the tolerance is {rise:.0%}.")
+    if isinstance(gap, AnytimeDifference):
+        return Verdict(row, comparison, "", failures, tolerance, gap.p)
     if not limits.significant:
         return Verdict(row, comparison, "", failures, tolerance)
     return Verdict(row, comparison, "", failures, tolerance, p, min(gap.detectable(ALPHA / rows) + tolerance, 1))

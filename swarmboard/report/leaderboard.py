@@ -29,9 +29,11 @@ class Board:
     incomplete: list[Row]
     """Runs that have not finished. They are listed, but not ranked."""
     superseded: list[Row]
-    """Complete runs that a newer run of the same row has replaced."""
+    """Complete or stopped runs that a newer run of the same row has replaced."""
     averages: list[list[Row]] = field(default_factory=list)
     """The text rankings that each average many of `tables`, which differ only in their backbone."""
+    stopped: list[Row] = field(default_factory=list)
+    """Runs that `--until-decided` has stopped. Their decisions are shown, but they are not ranked."""
 
     @property
     def unaveraged(self) -> list[list[Row]]:
@@ -47,7 +49,14 @@ class Board:
     def as_dicts(self) -> list[dict[str, Any]]:
         """Return every row except the superseded ones, as `--json` prints them."""
         parts = *self.tables, distinct_rows(self.embodied), self.controls, self.incomplete
-        return [row.as_dict() for rows in parts for row in rows]
+        return [*(row.as_dict() for rows in parts for row in rows), *map(_stopped_as_dict, self.stopped)]
+
+
+def _stopped_as_dict(row: Row) -> dict[str, Any]:
+    """Describe a stopped run by the items that it was judged on. The usual interval would not hold for those."""
+    seen = Row.of(row.run.as_far_as_decided() or row.run)
+    decisions = [each.model_dump() for each in row.manifest.decisions]
+    return seen.as_dict() | {"complete": False, "interval": None, "decisions": decisions}
 
 
 def classify_runs(runs: Iterable[Run]) -> tuple[list[Row], list[Row], list[Row]]:
@@ -78,6 +87,9 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "
     """
     current, superseded, incomplete = classify_runs(runs)
     controls = [row for row in current if row.manifest.control]
+    stopped = [row for row in incomplete if row.manifest.decisions]
+    newest = {row_key(row.manifest): row for row in sorted([*current, *stopped], key=lambda row: row.manifest.started)}
+    superseded += [row for row in stopped if newest[row_key(row.manifest)].run.folder != row.run.folder]
     rows = _chosen([row for row in current if not row.manifest.control], layout := layout or Layout())
     tables = group_by((row for row in rows if row.manifest.track == "text"), ranking_key)
     in_order = sorted(tables, key=lambda each: (each[:2], layout.column(each[2]), each))
@@ -89,7 +101,8 @@ def make_board(runs: Iterable[Run], layout: Layout | None = None, stat: Stat = "
         tables=[with_contrasts(table, layout) for table in rankings],
         embodied=make_groups((row for row in rows if row.manifest.track != "text"), layout, stat),
         controls=controls,
-        incomplete=incomplete,
+        incomplete=[row for row in incomplete if not row.manifest.decisions],
+        stopped=[row for row in stopped if newest[row_key(row.manifest)].run.folder == row.run.folder],
         superseded=superseded,
         averages=[with_contrasts(table, layout) for table in averages],
     )

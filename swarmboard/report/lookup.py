@@ -66,7 +66,9 @@ def listing(results: Path) -> list[dict[str, Any]]:
     lines = [
         {
             "folder": str(row.run.folder),
-            "state": state + ", scripted" * row.manifest.is_scripted + ", control" * row.manifest.control,
+            "state": ("decided" if state == "incomplete" and row.manifest.decisions else state)
+            + ", scripted" * row.manifest.is_scripted
+            + ", control" * row.manifest.control,
             "records": f"{row.summary.records}/{row.summary.items * row.summary.seeds}",
             "median": round(row.summary.median or 0, 3) if row.summary.complete else None,
             "started": row.manifest.started[:16],
@@ -79,9 +81,10 @@ def listing(results: Path) -> list[dict[str, Any]]:
 
 
 def _newest(runs: list[Run]) -> list[Run]:
-    """Return each row's newest complete run, or its newest run if none is complete."""
+    """Return each row's newest complete or decided run, or its newest run if there is none."""
+
+    def rank(run: Run) -> tuple[bool, str]:
+        return bool(run.manifest.decisions) or run.is_complete(), run.manifest.started
+
     versions = group_by(runs, lambda run: row_key(run.manifest))
-    return [
-        own[0] if len(own) == 1 else max(own, key=lambda run: (run.is_complete(), run.manifest.started))
-        for own in versions.values()
-    ]
+    return [own[0] if len(own) == 1 else max(own, key=rank) for own in versions.values()]

@@ -56,6 +56,12 @@ def _no_flag(value: Any) -> Any:
     return value
 
 
+def _fraction(value: Any) -> Any:
+    """Accept a percentage, such as `2%`, for a fraction."""
+    percentage = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", value) if isinstance(value, str) else None
+    return float(percentage[1]) / 100 if percentage else value
+
+
 def _url(url: str) -> str:
     """Check that a server's address is an HTTP URL, and drop any slash at its end."""
     parts = urlsplit(url)
@@ -258,6 +264,12 @@ class Settings(BaseModel):
     """Whether to only estimate the cost of the runs, without sending any request."""
     equal_cost: bool = False
     """Whether to also run a control that costs as much as each system did."""
+    until_decided: bool = False
+    """Whether to stop adding items once each run is told apart from the first, or is shown to be within `margin`."""
+    margin: Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction), BeforeValidator(_no_flag)] | None = None
+    """The largest difference in score that does not matter to `until_decided`. The default is 0.01."""
+    baseline: Annotated[Path, AfterValidator(as_path)] | None = None
+    """A folder of finished runs. With it, `until_decided` asks whether each run's score has dropped below its own."""
     board: Annotated[Layout, BeforeValidator(spelt_alike)] = Layout()
     """The rows and columns of the suite's leaderboard. Running a suite ignores it."""
     on_error: Annotated[Literal["stop", "zero"], BeforeValidator(_lower)] = "stop"

@@ -85,6 +85,10 @@ class RunProgress:
     """The times of recent training steps."""
     open_items: dict[object, tuple[float, str, int]] = field(default_factory=dict)
     """The start time, id and seed of each item or trial that is being solved, oldest first."""
+    comparison: str = ""
+    """How far its comparison under `--until-decided` has got."""
+    is_decided: bool = False
+    """Whether that has made the rest of its items needless."""
 
     @contextmanager
     def working_on(self, item: str, seed: int) -> Iterator[None]:
@@ -150,6 +154,8 @@ class RunProgress:
     @property
     def attempts_left(self) -> int:
         """The number of test items and training trials that are left."""
+        if self.is_decided:
+            return len(self.open_items)
         return self.items - self.items_done + sum(stage.trials for stage in self.training.values())
 
     @property
@@ -170,7 +176,7 @@ class RunProgress:
         if self.training:
             shown = max(self.training.values(), key=lambda stage: (stage.trials, stage.running, stage.steps))
             parts.append(f"training: {shown.name}" + (f", reward {fmean(self.rewards):.2f}" if self.rewards else ""))
-        return ", ".join(parts)
+        return ", ".join(filter(None, [*parts, self.comparison]))
 
 
 class OverallProgress:

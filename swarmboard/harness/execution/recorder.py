@@ -18,6 +18,7 @@ from swarmboard.harness.storage.format import (
     SUMMARY,
     TAPE,
     TRACES,
+    Decision,
     Manifest,
     Record,
     Run,
@@ -106,6 +107,12 @@ class RunFolder:
                 self.add_training(training)
                 return training
         return None
+
+    def add_decisions(self, decisions: list[Decision]) -> None:
+        """Record why the rest of the items are left undone, unless there are none."""
+        if decisions and not self.run.is_complete():
+            stored = Run.open(self.run.folder).manifest.model_copy(update={"decisions": decisions})
+            write_atomically(self.run.folder / MANIFEST, stored.as_stored())
 
     def add_training(self, training: TrainingRecord) -> None:
         """Save the record of a finished training."""

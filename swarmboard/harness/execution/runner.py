@@ -21,6 +21,7 @@ from swarmboard.harness.execution.attempt import AnySolver, Attempt, Evaluator
 from swarmboard.harness.execution.progress import RunProgress, show_progress
 from swarmboard.harness.execution.recorder import RunFolder, open_folder
 from swarmboard.harness.execution.stalls import warn_of_blocking_systems
+from swarmboard.harness.execution.stopping import Referee
 from swarmboard.harness.execution.training import train_if_missing
 from swarmboard.harness.models.cache import ReplyCache, cache_file
 from swarmboard.harness.models.dispatch import Dispatcher, LiveTransport
@@ -33,6 +34,7 @@ from swarmboard.harness.planning.decorator import unfilled
 from swarmboard.harness.planning.identity.fingerprint import is_built_in, own_changes_ignored
 from swarmboard.harness.planning.identity.lineage import why_new
 from swarmboard.harness.planning.jobs import Job
+from swarmboard.harness.planning.pairings import Pairing
 from swarmboard.harness.sandbox.levels import REQUIRED
 from swarmboard.harness.storage.format import MANIFEST, TAPE, Record, differing
 from swarmboard.harness.storage.locking import Busy
@@ -70,6 +72,8 @@ class Command:
     """When any of the command's items last ended or used a model."""
     left: list[Incomplete] = field(default_factory=list)
     """The failures that left items unfinished. They do not stop other backbones or later suites."""
+    pairings: Sequence[Pairing] = ()
+    """The comparisons that `--until-decided` is to decide."""
 
     def raise_if_left(self) -> None:
         """Raise `Incomplete` if items are unfinished, or `BadInput` if trying again would not help."""
@@ -116,31 +120,33 @@ class Runner:
     """Trains, solves and records all pending runs on one backbone, concurrently."""
 
     def __init__(
-        self, backbone: Backbone, workbench: Workbench, limiter: RequestLimiter, watcher: Watcher | None
+        self, concurrency: int, workbench: Workbench, limiter: RequestLimiter, watcher: Watcher | None, referee: Referee
     ) -> None:
-        self._workbench, self._limiter, self._watcher = workbench, limiter, watcher
+        self._workbench, self._limiter, self._watcher, self._referee = workbench, limiter, watcher, referee
         # Open twice as many items as there are request slots, so that the engine stays busy during grading.
-        self._open_items = asyncio.Semaphore(2 * backbone.concurrency)
+        self._most_open = 2 * concurrency
+        self._open_items = asyncio.Semaphore(self._most_open)
         self._trainings: dict[tuple[str, int, int], asyncio.Lock] = defaultdict(asyncio.Lock)
         self.unanswered: Unanswered | None = None
         """The latest request failure that left an item or training unfinished."""
 
     async def run(self, runs: Sequence[PendingRun]) -> None:
         """Finish these runs. Any failure other than `Unanswered` cancels the rest and is raised."""
+        ahead = self._most_open // sum(len(run.job.seeds) for run in runs)
         try:
             async with asyncio.TaskGroup() as group:
                 for run in runs:
                     for seed, fold in run.seed_folds:
-                        group.create_task(self._run_fold(run, seed, fold, group))
+                        group.create_task(self._run_fold(run, seed, fold, ahead, group))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
         for progress in (run.progress for run in runs if not self.unanswered):
-            if progress.items_done < progress.items:
+            if progress.items_done < progress.items and not progress.is_decided:
                 left = f"{progress.items - progress.items_done} item(s) of {progress.name} ended without a result"
                 raise SystemCrash(f"{left}, because its system or task cancelled the work or raised CancelledError.")
 
-    async def _run_fold(self, run: PendingRun, seed: int, fold: int, group: asyncio.TaskGroup) -> None:
-        """Train for one seed and fold if the system learns, then start a task for each unfinished item."""
+    async def _run_fold(self, run: PendingRun, seed: int, fold: int, ahead: int, group: asyncio.TaskGroup) -> None:
+        """Train for one seed and fold if the system learns, then start a task for each item that is still needed."""
         job = run.job
         arguments = options.bound(job.system.solve, job.options)
         mutable = [name for name, value in arguments.items() if isinstance(value, list | dict) or is_dataclass(value)]
@@ -153,9 +159,12 @@ class Runner:
                     )
             except Unanswered as error:
                 self.unanswered = error
+                self._referee.give_up(job)
                 return
             arguments[unfilled(job.system.solve)[0]] = trained
         for problem in run.items(seed, fold):
+            if not await self._referee.admits(job, problem.id, ahead):
+                return
             own = {name: deepcopy(arguments[name]) for name in mutable}
             solver = partial(job.system.solve, **arguments | own)  # each item gets its own mutable options
             await self._open_items.acquire()  # items are admitted lazily, so memory does not grow with the data
@@ -170,7 +179,7 @@ class Runner:
 
     async def _run_item(self, run: PendingRun, solver: AnySolver, problem: Problem, seed: int, fold: int) -> None:
         """Solve and record one test item, then release the slot that `_run_fold` acquired for it."""
-        watcher = self._watcher
+        watcher, record = self._watcher, None
         try:
             with run.progress.working_on(problem.id, seed):
                 attempt = await run.evaluator.attempt(solver, problem, seed, watcher.called if watcher else None)
@@ -181,9 +190,12 @@ class Runner:
             run.folder.add(record, attempt.meter, attempt.reply, run.evaluator.job.task.labels[problem.id])
             run.progress.attempt_done(attempt.meter)
             run.progress.item_done(record.score)
+            self._referee.add(run.job, record)
             if watcher:
                 watcher.finished(attempt, record)
         finally:
+            if record is None:
+                self._referee.give_up(run.job)
             self._open_items.release()
 
 
@@ -221,18 +233,30 @@ def _execute_free(jobs: Sequence[Job], command: Command) -> list[Job]:
                     busy.append(job)
                 else:
                     runs.append(PendingRun(job, folder, _name(job, jobs)))
-            by_backbone = defaultdict(list)
-            for run in (run for run in runs if run.seed_folds):
-                by_backbone[run.job.backbone.name].append(run)
+            if busy and command.pairings:  # compared runs go on in step, so all of them wait
+                return list(jobs)
+            referee = Referee(command.pairings, {run.job.folder: run.progress for run in runs})
+            pending = [run for run in runs if run.seed_folds and not run.progress.is_decided]
             for run in runs:
                 # The cache may be off or deleted, so a finished run's tape must offer the replies that it shares.
-                if run.job.backbone.name in by_backbone:
+                if any(run.job.backbone.name == other.job.backbone.name for other in pending):
                     run.tape = run.folder.open_tape(index)
-            _borrow_tapes([run.job for run in runs if run.seed_folds], index)
-            command.left.extend(filter(None, [_run_backbone(each, cache, command) for each in by_backbone.values()]))
+            _borrow_tapes([run.job for run in pending], index)
+            for turn in _turns(pending, command.pairings):
+                command.left.extend(filter(None, [_run_turn(turn, cache, command, referee)]))
+            for run in runs:
+                run.folder.add_decisions(referee.decisions(run.job))
     except OSError as error:
         raise Incomplete(f"{error}.") from error
     return busy
+
+
+def _turns(runs: Sequence[PendingRun], pairings: Sequence[Pairing]) -> list[list[PendingRun]]:
+    """Group the runs by their backbone. If a comparison is between backbones, all have a single turn."""
+    turns, as_one = defaultdict(list), any(pairing.spans_backbones for pairing in pairings)
+    for run in runs:
+        turns[None if as_one else run.job.backbone.name].append(run)
+    return list(turns.values())
 
 
 def _borrow_tapes(jobs: Sequence[Job], index: TapeIndex) -> None:
@@ -244,31 +268,40 @@ def _borrow_tapes(jobs: Sequence[Job], index: TapeIndex) -> None:
             say(f"Warning: not all replies of an earlier run can be reused. {damage}")
 
 
-def _run_backbone(runs: Sequence[PendingRun], cache: ReplyCache | None, command: Command) -> Incomplete | None:
-    """Finish the runs on one backbone. Return the failure that left items unfinished, if there was one."""
-    jobs, backbone = [run.job for run in runs], runs[0].job.backbone
+def _run_turn(
+    runs: Sequence[PendingRun], cache: ReplyCache | None, command: Command, referee: Referee
+) -> Incomplete | None:
+    """Finish the runs of one turn. Return the failure that left items unfinished, if there was one."""
+    jobs = [run.job for run in runs]
     chosen = {f"{name} {job.options[name]}" for job in jobs for name in job.manifest.tuned_models}
     chosen |= {f"{role} {model.name}" for job in jobs for role, model in job.roles.items()}
     chosen |= {f"judge {job.judge.name}" for job in jobs if job.judge}
-    about = f"{backbone.name}: {backbone.engine}" if backbone.open or backbone.pool else "No model"
-    say(f"{', '.join([about, *sorted(chosen)])}, {len(runs)} run(s) to do.")
+    backbones = (job.backbone for job in jobs)
+    about = dict.fromkeys(f"{m.name}: {m.engine}" if m.open or m.pool else "No model" for m in backbones)
+    say(f"{', '.join([*about, *sorted(chosen)])}, {len(runs)} run(s) to do.")
     needed = [*(job.judge for job in jobs), *(model for job in jobs for model in (job.backbone, *job.roles.values()))]
     models = {digest(model.identity): model for model in needed if model}
     for model in () if CLUSTER.get() else models.values():
         model.download()  # outside the loop, where Ctrl-C can stop it
-    return (on_this_thread if command.watcher else to_completion)(_run_on_engines(models, runs, cache, command))
+    work = _run_on_engines(models, runs, cache, command, referee)
+    return (on_this_thread if command.watcher else to_completion)(work)
 
 
 async def _run_on_engines(
-    models: dict[str, Backbone], runs: Sequence[PendingRun], cache: ReplyCache | None, command: Command
+    models: dict[str, Backbone],
+    runs: Sequence[PendingRun],
+    cache: ReplyCache | None,
+    command: Command,
+    referee: Referee,
 ) -> Incomplete | None:
     """Open the engines of these models, connect the runs to them, and run everything with a progress display."""
-    backbone, settings = runs[0].job.backbone, command.settings
+    backbones, settings = [run.job.backbone for run in runs], command.settings
+    concurrency = min(each.concurrency for each in [each for each in backbones if each.open] or backbones)
     REQUIRED.set(settings.require_sandbox)
     on_cluster = cluster.compute if (cluster := CLUSTER.get()) else None
     async with AsyncExitStack() as stack:
         workbench = stack.enter_context(closing(Workbench()))
-        limiter = RequestLimiter(backbone.concurrency, command.spent, settings.max_total_tokens)
+        limiter = RequestLimiter(concurrency, command.spent, settings.max_total_tokens)
         # A user's code may block this loop, and so delay the replies. A second loop is safe from that, but slower.
         may_block = not cluster and not all(is_built_in(run.job.system) for run in runs)
         engines = {key: m.open(workbench) for key, m in models.items() if m.open}
@@ -289,7 +322,8 @@ async def _run_on_engines(
             run.evaluator = Evaluator(
                 run.job, transports, settings.on_error == "zero", command.warned, command.last_activity, judge
             )
-        runner, progress = Runner(backbone, workbench, limiter, command.watcher), [run.progress for run in runs]
+        runner = Runner(concurrency, workbench, limiter, command.watcher, referee)
+        progress = [run.progress for run in runs]
         spent = command.spent if dispatchers else None
         await stack.enter_async_context(show_progress(progress, spent, engines.values(), live=not command.watcher))
         if not command.watcher:  # a debugger blocks the loop too

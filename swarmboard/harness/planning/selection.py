@@ -13,8 +13,10 @@ from swarmboard.harness.errors import BadInput, blamed_on, errors_prefixed_with,
 from swarmboard.harness.planning.decorator import check_signatures, roles, teams
 from swarmboard.harness.planning.few_shot import FewShot, few_shot_options
 from swarmboard.harness.planning.identity.fingerprint import code_fingerprint, own_changes_ignored
+from swarmboard.harness.planning.identity.origins import is_ours
 from swarmboard.harness.planning.registry import built_in_tasks, by_name, find_systems, find_tasks
 from swarmboard.harness.storage.format import JUDGE_ROLE, NO_BACKBONE
+from swarmboard.harness.util.hashing import digest
 
 Options = dict[str, Any]
 
@@ -256,6 +258,9 @@ def _subset(task: Task, settings: Settings) -> dict[str, int]:
     turns = zip_longest(*([(item, fold) for item in items] for fold, items in task.items(settings.split).items()))
     if not (items := dict([entry for turn in turns for entry in turn if entry][: settings.limit])):
         raise BadInput(f"{task.name} has no {settings.split} items. --split full takes all that it has.")
+    if settings.until_decided and not (is_ours(type(task).folds) and is_ours(type(task).items)):
+        # The first items must be a fair sample, and a user's own splits may be sorted by subject or by difficulty.
+        return {item: items[item] for item in sorted(items, key=digest)}
     return items
 
 

@@ -12,7 +12,7 @@ class Sharding:
     """Assigns runs to shards in turn, in the order of their plan. That order is the same on every machine.
 
     A run is never divided, because its seeds share their greedy requests and its items share a training. Runs that
-    share a training or an equal-cost control stay together for the same reason.
+    share a training, an equal-cost control or a comparison under `--until-decided` stay together for the same reason.
     """
 
     def __init__(self) -> None:
@@ -29,6 +29,8 @@ class Sharding:
 def _bundle(entry: Entry, backbone: object, settings: Settings) -> Sequence[object]:
     """Describe what the runs that must stay together have in common."""
     where = [str(backbone), entry.task.name, entry.task_options]
+    if settings.until_decided and not settings.baseline:
+        return where[1:]
     if settings.equal_cost:
         return where
     fit = entry.system.fit

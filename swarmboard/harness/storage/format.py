@@ -62,6 +62,8 @@ Status = Literal["ok", "unparsed", "truncated", "overflow", "refused", "limit", 
 refused a prompt, as a content filter does. "limit": the item went past the limit on one item's calls, tokens or time.
 "error": the system raised an exception. "unparsed": the reply held no answer for any other reason.
 """
+Outcome = Literal["better", "worse", "level", "no worse"]
+"""What `--until-decided` has found of a run. "level" and "no worse" are meant to within its margin."""
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
@@ -146,6 +148,31 @@ class Role(BaseModel):
     """The model's decoding settings."""
 
 
+class Decision(BaseModel):
+    """A comparison that `--until-decided` has settled on the first items of two runs."""
+
+    run: str
+    """The name of the run that was judged."""
+    against: str
+    """The name of the run that it was compared with."""
+    outcome: Outcome
+    """What was found of the judged run."""
+    items: int = Field(gt=0, le=LARGEST)
+    """The number of items on which it was found. They are the first of the scope."""
+    scores: tuple[Score, Score]
+    """The mean scores of the judged run and of the other, on those items."""
+    tokens: tuple[Number, Number]
+    """Their mean tokens for one of those items."""
+    tokens_estimated: bool
+    """Whether some of those tokens are estimates."""
+    interval: tuple[Number, Number]
+    """The 95% interval of the first score minus the second, which is valid although the runs were stopped."""
+    margin: Score
+    """The largest difference that was taken not to matter."""
+    comparisons: int = Field(gt=0, le=LARGEST)
+    """The number of comparisons that the interval allows for."""
+
+
 class _Versioned(BaseModel):
     """The one field that `run.json` has in every version of the format."""
 
@@ -224,6 +251,8 @@ class Manifest(_Versioned):
     """The seeds and items that were asked for."""
     earlier_scopes: list[Scope] = []
     """Scopes that were finished before `scope` was asked for. Each is reported until a complete one covers it."""
+    decisions: list[Decision] = []
+    """The comparisons because of which `--until-decided` has left the rest of the scope undone."""
     prices: dict[str, Price] = {}
     """The prices that were last given for the run's models, by their names in lower case."""
     priced: str | None = Field(None, exclude_if=_is_none)
@@ -239,7 +268,7 @@ class Manifest(_Versioned):
 
     def as_stored(self) -> str:
         """Return the text of `run.json`. Newer fields are left out while they are empty, so older files stay as is."""
-        newer = "aliases", "former_names", "item_limits", "prices", "floor"
+        newer = "aliases", "former_names", "item_limits", "prices", "floor", "decisions"
         unused = {name for name in newer if not getattr(self, name)}
         return self.model_dump_json(indent=1, exclude=unused) + "\n"
 
@@ -286,6 +315,11 @@ class Manifest(_Versioned):
     def uses_model(self) -> bool:
         """Whether the run has a backbone."""
         return self.backbone != NO_BACKBONE
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether the system learns, so that each seed has a training of its own."""
+        return "training" in self.fingerprints
 
     @property
     def recording(self) -> str:
@@ -460,6 +494,13 @@ class Run:
     def is_complete(self) -> bool:
         """Return whether every seed and item of the scope has a record."""
         return sum(1 for _ in self.records()) == self.manifest.scope.seeds * len(self.manifest.scope.items)
+
+    def as_far_as_decided(self) -> "Run | None":
+        """Return the run on the items that its decisions rest on, or None unless `--until-decided` has stopped it."""
+        scope, decisions = self.manifest.scope, self.manifest.decisions
+        if not decisions or self.is_complete():
+            return None
+        return self.within(Scope(seeds=scope.seeds, items=scope.items[: max(each.items for each in decisions)]))
 
     def views(self) -> list["Run"]:
         """Return the run once for each scope to report: the current one, and earlier ones that it has not replaced."""

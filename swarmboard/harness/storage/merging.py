@@ -150,7 +150,8 @@ def _manifest(copies: Sequence[Run]) -> Manifest:
     earlier = [scope for at, scope in enumerate(smaller) if scope not in (*smaller[:at], largest)]
     joined = shared_fields(sorted(manifests, key=lambda manifest: manifest.priced or ""))
     newest = max(manifests, key=lambda manifest: manifest.started)
-    return newest.model_copy(update=joined | {"scope": largest, "earlier_scopes": earlier})
+    decisions = newest.decisions if newest.scope == largest else []  # they are about the first items of their scope
+    return newest.model_copy(update=joined | {"scope": largest, "earlier_scopes": earlier, "decisions": decisions})
 
 
 def shared_fields(manifests: Sequence[Manifest]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class Difference:
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% confidence interval of the difference. It includes 0 unless the test finds a difference."""
-        half = _quantile(1 - ALPHA / 2, self.df) * self.standard_error
+        half = quantile(1 - ALPHA / 2, self.df) * self.standard_error
         low, high = max(self.mean - half, -1.0), min(self.mean + half, 1.0)
         return (min(low, 0.0), max(high, 0.0)) if self.p >= ALPHA else (low, high)
 
@@ -66,7 +66,7 @@ class Difference:
 
         It assumes that the difference comes from whole items going wrong, which adds variance of its own.
         """
-        errors = _quantile(1 - alpha / 2, self.df) + _quantile(POWER, self.df)
+        errors = quantile(1 - alpha / 2, self.df) + quantile(POWER, self.df)
         own = errors**2 / self.items
         return min((own + sqrt(own**2 + 4 * (errors * self.standard_error) ** 2)) / 2, 1.0)
 
@@ -81,8 +81,8 @@ def interval(scores: ArrayLike) -> tuple[float, float]:
     spread = mean * (1 - mean)
     # Add one item of maximal variance, so that a few items that happen to agree do not give a narrow interval.
     between_items = (float(table.mean(axis=1).var()) * items + spread) / (items + 1) / items
-    variance, df = _combine((between_items, np.inf), _between_seeds(table))
-    weight = _quantile(1 - ALPHA / 2, df) ** 2 * (variance / spread if spread else 1 / items)
+    variance, df = combine((between_items, np.inf), between_seeds(table))
+    weight = quantile(1 - ALPHA / 2, df) ** 2 * (variance / spread if spread else 1 / items)
     centre, half = mean + weight / 2, sqrt(weight * spread + weight**2 / 4)
     return max((centre - half) / (1 + weight), 0.0), min((centre + half) / (1 + weight), 1.0)
 
@@ -91,8 +91,8 @@ def half_width(values: ArrayLike) -> float:
     """Return half the width of the 95% t interval of the mean, for values without bounds, such as times."""
     table = np.asarray(values, float)
     between_items = float(table.mean(axis=1).var(ddof=1)) / len(table), len(table) - 1
-    variance, df = _combine(between_items, _between_seeds(table))
-    return _quantile(1 - ALPHA / 2, df) * sqrt(variance)
+    variance, df = combine(between_items, between_seeds(table))
+    return quantile(1 - ALPHA / 2, df) * sqrt(variance)
 
 
 def difference(first: ArrayLike, second: ArrayLike) -> Difference:
@@ -102,8 +102,8 @@ def difference(first: ArrayLike, second: ArrayLike) -> Difference:
     items, df = len(gaps), max(len(gaps) - 1, 1)
     # Count one more differing item, so that runs that agree on every item so far are not taken to be certainly equal.
     squares = float(gaps.var()) * items + (float(np.square(gaps).max()) or 1)
-    of_seeds = list(map(_between_seeds, tables))
-    variance, joined = _combine((squares / items / df, df), *of_seeds)
+    of_seeds = list(map(between_seeds, tables))
+    variance, joined = combine((squares / items / df, df), *of_seeds)
     changes = (rounded := gaps.round(9))[rounded != 0]
     are_flips = len(changes) <= FEW_FLIPS and len(set(np.abs(changes))) <= 1
     flips = (int((changes > 0).sum()), int((changes < 0).sum())) if are_flips else None
@@ -133,7 +133,7 @@ def _sign_test(rose: int, fell: int) -> float:
     return min(2 * sum(comb(rose + fell, count) for count in range(min(rose, fell) + 1)) / (1 << rose + fell), 1.0)
 
 
-def _between_seeds(table: NDArray[Any]) -> Component:
+def between_seeds(table: NDArray[Any]) -> Component:
     """Estimate the variance due to seeds: the spread of their means beyond what the noise of single items explains."""
     items, seeds = table.shape
     if items < 2 or seeds < 2:
@@ -144,19 +144,19 @@ def _between_seeds(table: NDArray[Any]) -> Component:
     return max(float(means.var(ddof=1) - noise), 0) / seeds, seeds - 1
 
 
-def _combine(between_items: Component, *between_seeds: Component) -> Component:
+def combine(between_items: Component, *of_seeds: Component) -> Component:
     """Add up components of variance, and find the degrees of freedom of their sum.
 
     Only the seeds' components are pooled by Satterthwaite's formula. With three seeds, it would give the whole sum too
     many degrees of freedom.
     """
-    shared = sum(each for each, _ in between_seeds)
+    shared = sum(each for each, _ in of_seeds)
     total = between_items[0] + shared
-    divisor = between_items[0] / between_items[1] + sum(each**2 / df for each, df in between_seeds) / (shared or 1)
+    divisor = between_items[0] / between_items[1] + sum(each**2 / df for each, df in of_seeds) / (shared or 1)
     return total, total / divisor if divisor else np.inf
 
 
-def _quantile(level: float, df: float) -> float:
+def quantile(level: float, df: float) -> float:
     """Return a quantile of Student's t distribution."""
     if df == np.inf:  # a run with one seed then avoids the slow import of scipy
         return NormalDist().inv_cdf(level)
