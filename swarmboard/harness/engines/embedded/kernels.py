@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -83,16 +84,27 @@ def fit_to_cpu(linear: torch.nn.Linear) -> None:
         linear.__class__ = FewRowsLinear
 
 
-def _attend(module: torch.nn.Module, query: torch.Tensor, *rest: Any, **options: Any) -> Any:
-    """Compute attention with a single query repeated, and drop the extra output."""
-    if query.shape[2] > 1 or getattr(module, "num_key_value_groups", 1) > 1:  # grouped heads make several queries
-        return sdpa_attention_forward(module, query, *rest, **options)
-    output, _ = sdpa_attention_forward(module, query.repeat(1, 1, 2, 1), *rest, **options | {"is_causal": False})
+def _attend(
+    module: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    **options: Any,
+) -> Any:
+    """Compute attention so that no head of keys gets just a single query."""
+    attend = partial(sdpa_attention_forward, module, key=key, value=value, **options)
+    if query.shape[2] > 1:
+        return attend(query, attention_mask=attention_mask)
+    if query.shape[1] > key.shape[1]:  # transformers joins the queries of grouped heads, but only if there is a mask
+        everything = key.new_ones(1, 1, 1, key.shape[2], dtype=torch.bool)
+        return attend(query, attention_mask=everything if attention_mask is None else attention_mask)
+    output, _ = attend(query.repeat(1, 1, 2, 1), attention_mask=attention_mask, is_causal=False)
     return output[:, :1], None
 
 
 def double_lone_queries(model: Any) -> None:
-    """Make a bfloat16 model repeat each single query. On a CPU, torch takes over twice as long for one as for two."""
+    """Make a bfloat16 model join or repeat single queries. On a CPU, torch takes longer for one than for several."""
     if model.dtype == torch.bfloat16 and model.config._attn_implementation == "sdpa":
         transformers.AttentionInterface.register("doubled", _attend)
         transformers.AttentionMaskInterface.register("doubled", sdpa_mask)
