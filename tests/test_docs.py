@@ -61,10 +61,12 @@ def test_the_quick_runs_work_as_written_but_for_the_model(page, file, server):
     Path(file or "my_method.py").write_text(blocks(page if file else "README.md", "python")[0])
     quick = [each for each in commands(page) if each[0] == "run" and {"--task", "--system"} <= set(each)]
     for command in quick:
-        flags = dict(zip(command[1::2], command[2::2], strict=True))
+        switches = [word for word in command if word == "--until-decided"]
+        pairs = [word for word in command[1:] if word not in switches]
+        flags = dict(zip(pairs[::2], pairs[1::2], strict=True))
         flags |= {"--backbone": "scripted", "--base-url": server.url, "--seeds": 1}
         flags |= {"--limit": 2} if "--limit" in flags else {}
-        result = bench("run", *(word for pair in flags.items() for word in pair))
+        result = bench("run", *switches, *(word for pair in flags.items() for word in pair))
         assert result.exit_code == 0, result.stderr
     assert quick and sb.load(".")["status"].eq("ok").any()
 

@@ -232,7 +232,7 @@ def _execute_free(jobs: Sequence[Job], command: Command) -> list[Job]:
                 except Busy:
                     busy.append(job)
                 else:
-                    runs.append(PendingRun(job, folder, _name(job, jobs)))
+                    runs.append(PendingRun(job, folder, _name(job, jobs, command.pairings)))
             if busy and command.pairings:  # compared runs go on in step, so all of them wait
                 return list(jobs)
             referee = Referee(command.pairings, {run.job.folder: run.progress for run in runs})
@@ -335,7 +335,7 @@ async def _run_on_engines(
     return runner.unanswered
 
 
-def _name(job: Job, jobs: Sequence[Job]) -> str:
+def _name(job: Job, jobs: Sequence[Job], pairings: Sequence[Pairing]) -> str:
     """Label a run with its task, its system, and the options in which it differs from the rest of its sweep."""
     manifest = job.manifest
     peers = [
@@ -344,4 +344,5 @@ def _name(job: Job, jobs: Sequence[Job]) -> str:
         if (other.system.name, other.task.name) == (job.system.name, job.task.name)
     ]
     swept = [f"{name}={value}" for name, value in differing(manifest.changed, peers).items()]
-    return " ".join([manifest.task, manifest.system, *swept])
+    model = [f"on {job.backbone.name}"] * any(pairing.spans_backbones for pairing in pairings)
+    return " ".join([manifest.task, manifest.system, *swept, *model])
