@@ -5,16 +5,16 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from swarmboard.harness.planning.catalogue import Description
 from swarmboard.harness.planning.option_types import as_typed
 from swarmboard.report.document import printable
 
+Description = Mapping[str, Any]
 NARROWEST, WIDEST = 60, 110
 """The limits on the width of the text, whatever the terminal's."""
 MORE = "`bench list NAME` describes one of these in full, with every option of a system or task."
 
 
-def overview(sections: Mapping[str, list[Description]]) -> str:
+def overview(sections: Mapping[str, Iterable[Description]]) -> str:
     """Format the whole catalogue, with a short summary for each name."""
     groups: dict[str, list[tuple[str, str]]] = {}
     for section in ("systems", "tasks"):

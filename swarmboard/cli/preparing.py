@@ -1,6 +1,7 @@
 """The subcommands that help to prepare a run: `list`, `data` and `doctor`."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,8 @@ from swarmboard.cli.common import Json, Suite, Texts, command, exit_codes, resul
 from swarmboard.harness.errors import BadInput
 
 HEADING = "Prepare a run"
+BUILT_IN_CATALOGUE = Path(__file__).parents[1] / "built_in.json"
+"""What `bench list` shows of the built-in names. scripts/list-built-ins writes it, and a test keeps it current."""
 LONGEST_LABEL = 2000
 """The number of characters of a label that `data --show` prints. Some tests run to hundreds of kilobytes."""
 
@@ -38,16 +41,28 @@ def list_(
     """
     with exit_codes():
         from swarmboard.cli import catalogue_text
-        from swarmboard.harness.planning.catalogue import catalogue, describe
 
         if name is None:
             with results_only(as_json):
-                sections = catalogue()
+                sections = _catalogue()
             print(to_json(sections) if as_json else catalogue_text.overview(sections))
         else:
+            from swarmboard.harness.planning.catalogue import describe
+
             with results_only(as_json):
                 found = describe(name)
             print(to_json(found) if as_json else "\n\n\n".join(map(catalogue_text.page, found)))
+
+
+def _catalogue() -> Any:
+    """Return all that can be named. Only if a package adds to that is any code imported, which takes seconds."""
+    from swarmboard.harness.util.entry_points import installed
+
+    if not (installed("system") or installed("task")):
+        return json.loads(BUILT_IN_CATALOGUE.read_text(encoding="utf-8"))
+    from swarmboard.harness.planning.catalogue import catalogue
+
+    return catalogue()
 
 
 @command(HEADING)

@@ -1,6 +1,7 @@
 """`bench list`, and `bench list NAME`."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from swarmboard.built_in import SYSTEMS, TASKS
+from swarmboard.cli.common import to_json
+from swarmboard.harness.planning.catalogue import catalogue
 from tests.support.commands import bench
 
 MINE = '''
@@ -65,6 +68,14 @@ def test_the_overview_fits_the_terminal_and_points_to_the_details(monkeypatch):
     assert max(map(len, printed.splitlines())) < 80
     assert "`bench list NAME`" in printed
     assert "A variant of dynaswarm with k=8." in printed
+
+
+def test_the_overview_is_current_and_imports_no_method():
+    today = json.loads(to_json(catalogue(plug_ins=False)))
+    assert json.loads(bench("list", "--json").stdout) == today, "Run scripts/list-built-ins."
+    command = [sys.executable, "-X", "importtime", "-m", "swarmboard", "list"]
+    imported = {line.split("|")[-1].strip() for line in subprocess.getoutput(shlex.join(command)).splitlines()}
+    assert imported & {"typer", "torch", "numba", "numpy", "pydantic"} == {"typer"}
 
 
 def test_the_overviews_json_has_the_keys_of_the_first_release():

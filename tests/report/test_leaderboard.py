@@ -119,6 +119,6 @@ def test_subtasks_and_further_metrics_are_shown(run, server):
 def test_no_runs_or_a_newer_format_exit_2(run):
     assert "no runs" in bench("leaderboard").stderr
     run(limit=1)
-    only("run.json").write_text('{"format_version": 2}')
+    only("run.json").write_text('{"format_version": 3}')
     result = bench("leaderboard")
-    assert (result.exit_code, "format 2" in result.stderr) == (2, True)
+    assert (result.exit_code, "format 3" in result.stderr) == (2, True)

@@ -88,7 +88,7 @@ def _run(settings, out, kill_after=None):
 
 
 def _outcome(out):
-    """All that a run folder holds, times apart."""
+    """All that a run folder holds, times apart, and the further parts of journals that a kill brings about."""
 
     def untimed(entry):
         return {name: value for name, value in entry.items() if name not in ("seconds", "start")}
@@ -100,7 +100,8 @@ def _outcome(out):
     }
     trained = {path.name: json.loads(path.read_text(), object_hook=untimed) for path in out.rglob("trained/*.json")}
     weights = {path.name: path.read_bytes() for path in out.rglob("*.safetensors")}
-    return timeless(out), traces, trained, weights, sorted(path.relative_to(out) for path in out.rglob("*"))
+    files = (path.relative_to(out) for path in out.rglob("*") if not path.match("*.[0-9]*.jsonl.gz"))
+    return timeless(out), traces, trained, weights, sorted(files)
 
 
 def soak(server, settings, kills, random, folder):

@@ -15,7 +15,8 @@ from swarmboard.harness.execution.runner import Command, execute
 from swarmboard.harness.models.meter import Call, ToolRun
 from swarmboard.harness.models.requests import Completion
 from swarmboard.harness.planning.jobs import Job
-from swarmboard.harness.storage.format import LOCAL, TAPE, TRAINED, Cost, Record, training_name
+from swarmboard.harness.storage.format import LOCAL, TAPES, TRAINED, Cost, Record, training_name
+from swarmboard.harness.storage.journal import copy_journal
 
 
 @dataclass
@@ -104,9 +105,11 @@ def debug(jobs: Sequence[Job], command: Command, *, printed: bool) -> list[dict[
 def _copy_saved_state(job: Job, scratch: Path) -> None:
     """Copy an existing run's tape and training to `scratch`, so that the item is solved as it was in that run."""
     weights = Path(LOCAL, training_name(job.seeds[0], *job.items.values()))
-    for part in (Path(TAPE), Path(TRAINED), weights):
+    for name in TAPES:
+        copy_journal(job.folder / name, scratch)
+    for part in (Path(TRAINED), weights):
         if (source := job.folder / part).exists():
-            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, scratch / part)
+            shutil.copytree(source, scratch / part)
 
 
 def _tokens(cost: Completion | Record | Cost, estimated: bool) -> str:

@@ -18,6 +18,7 @@ from swarmboard.harness.storage.format import (
     SUMMARY,
     TAPE,
     TRACES,
+    TRAINING_TAPE,
     Decision,
     Manifest,
     Record,
@@ -55,6 +56,10 @@ class RunFolder:
     def open_tape(self, index: TapeIndex) -> Tape:
         """Open the run's tape and load it into the command's index. It is closed with the folder."""
         return self._closers.enter_context(closing(Tape(self.run.folder / TAPE, index)))
+
+    def open_training_tape(self, index: TapeIndex, main: Tape) -> Tape:
+        """Do the same for the tape of the run's training."""
+        return self._closers.enter_context(closing(Tape(self.run.folder / TRAINING_TAPE, index, main)))
 
     def add(self, record: Record, meter: Meter, reply: str, label: object) -> None:
         """Save a finished item. The record is written last, because it is what marks the item as done."""

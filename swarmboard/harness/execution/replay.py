@@ -39,13 +39,10 @@ from swarmboard.harness.planning.jobs import Job, replayed_job
 from swarmboard.harness.planning.selection import entries, fit_only, select, system_options, task_options
 from swarmboard.harness.storage.format import (
     CALLS,
+    JOURNALS,
     JUDGE_ROLE,
-    LOCAL,
     MANIFEST,
-    PACKED_RECORDS,
-    RECORDS,
     TAPE,
-    TRACES,
     TRAINED,
     Manifest,
     Record,
@@ -53,6 +50,7 @@ from swarmboard.harness.storage.format import (
     Run,
     damaged,
 )
+from swarmboard.harness.storage.journal import copy_journal, parts_of
 from swarmboard.harness.storage.traces import read_tape, read_traces
 from swarmboard.harness.util.entry_points import installed
 from swarmboard.harness.util.event_loop import to_completion, together
@@ -170,11 +168,10 @@ def replay(run: Run, job: Job, *, grade_only: bool) -> Replayed:
     grade_only |= not TRACKS[run.manifest.track].replays_systems
     with open_folder(job.folder, job.manifest) as folder:
         shutil.rmtree(job.folder / TRAINED, ignore_errors=True)
-        for name in (RECORDS, PACKED_RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
-            (job.folder / name).unlink(missing_ok=True)
+        for part in [part for name in JOURNALS for part in parts_of(job.folder / name)]:
+            part.unlink()
         for name in (TAPE, *[CALLS] * grade_only):
-            if (source := run.folder / name).exists():
-                shutil.copyfile(source, job.folder / name)
+            copy_journal(run.folder / name, job.folder)
         for training in run.trainings():  # copying the folder could bring stray files, or follow links
             folder.add_training(training)
         changed = to_completion((_grade_again if grade_only else _solve_again)(run, job, folder))

@@ -36,7 +36,7 @@ from swarmboard.harness.planning.identity.lineage import why_new
 from swarmboard.harness.planning.jobs import Job
 from swarmboard.harness.planning.pairings import Pairing
 from swarmboard.harness.sandbox.levels import REQUIRED
-from swarmboard.harness.storage.format import MANIFEST, TAPE, Record, differing
+from swarmboard.harness.storage.format import MANIFEST, TAPES, Record, differing
 from swarmboard.harness.storage.locking import Busy
 from swarmboard.harness.util.event_loop import on_this_thread, to_completion
 from swarmboard.harness.util.files import allow_open_files
@@ -95,8 +95,12 @@ class PendingRun:
 
     evaluator: Evaluator
     """Runs and grades its items. It is set once the engines are open."""
+    training_evaluator: Evaluator
+    """Does the same for the trials of its training, whose replies go on a tape of their own."""
     tape: Tape
     """The run's tape. It is opened only if some run needs its replies."""
+    training_tape: Tape
+    """The tape of its training, which is opened with the other."""
 
     def __init__(self, job: Job, folder: RunFolder, name: str) -> None:
         self.job, self.folder = job, folder
@@ -155,7 +159,14 @@ class Runner:
                 trial = partial(self._run_trial, run)
                 async with self._trainings[job.training_of(job.manifest), seed, fold]:  # equal trainings run only once
                     trained = await train_if_missing(
-                        run.evaluator, seed, fold, run.folder, self._workbench, trial, self._limiter, run.progress
+                        run.training_evaluator,
+                        seed,
+                        fold,
+                        run.folder,
+                        self._workbench,
+                        trial,
+                        self._limiter,
+                        run.progress,
                     )
             except Unanswered as error:
                 self.unanswered = error
@@ -173,7 +184,7 @@ class Runner:
     async def _run_trial(self, run: PendingRun, solver: AnySolver, problem: Problem, seed: int) -> Attempt:
         async with self._open_items:
             with run.progress.working_on(problem.id, seed):
-                attempt = await run.evaluator.attempt(solver, problem, seed)
+                attempt = await run.training_evaluator.attempt(solver, problem, seed)
             run.progress.attempt_done(attempt.meter)
             return attempt
 
@@ -241,6 +252,7 @@ def _execute_free(jobs: Sequence[Job], command: Command) -> list[Job]:
                 # The cache may be off or deleted, so a finished run's tape must offer the replies that it shares.
                 if any(run.job.backbone.name == other.job.backbone.name for other in pending):
                     run.tape = run.folder.open_tape(index)
+                    run.training_tape = run.folder.open_training_tape(index, run.tape)
             _borrow_tapes([run.job for run in pending], index)
             for turn in _turns(pending, command.pairings):
                 command.left.extend(filter(None, [_run_turn(turn, cache, command, referee)]))
@@ -263,7 +275,8 @@ def _borrow_tapes(jobs: Sequence[Job], index: TapeIndex) -> None:
     """Make the replies of these jobs' earlier runs available, before anything is sent."""
     for folder in dict.fromkeys(run.folder for job in jobs for run in job.earlier):
         try:
-            index.borrow(folder / TAPE)
+            for name in TAPES:
+                index.borrow(folder / name)
         except BadInput as damage:
             say(f"Warning: not all replies of an earlier run can be reused. {damage}")
 
@@ -316,12 +329,13 @@ async def _run_on_engines(
         def connect(model: Backbone, tape: Tape) -> LiveTransport:
             return LiveTransport(model.decoding, dispatchers.get(digest(model.identity)), tape, workbench, on_cluster)
 
+        def evaluator(job: Job, tape: Tape) -> Evaluator:
+            transports = job.with_pools({role: connect(model, tape) for role, model in job.models.items()})
+            judge = connect(job.judge, tape) if job.judge else None
+            return Evaluator(job, transports, settings.on_error == "zero", command.warned, command.last_activity, judge)
+
         for run in runs:
-            transports = run.job.with_pools({role: connect(m, run.tape) for role, m in run.job.models.items()})
-            judge = connect(run.job.judge, run.tape) if run.job.judge else None
-            run.evaluator = Evaluator(
-                run.job, transports, settings.on_error == "zero", command.warned, command.last_activity, judge
-            )
+            run.evaluator, run.training_evaluator = evaluator(run.job, run.tape), evaluator(run.job, run.training_tape)
         runner = Runner(concurrency, workbench, limiter, command.watcher, referee)
         progress = [run.progress for run in runs]
         spent = command.spent if dispatchers else None

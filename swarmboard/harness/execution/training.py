@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from swarmboard.harness import options
 from swarmboard.harness.cluster import CLUSTER
 from swarmboard.harness.contracts import Fold, Problem, Solver, System, Trained, Trial
-from swarmboard.harness.errors import BadInput, blamed_on
+from swarmboard.harness.errors import BadInput, blamed_on, say
 from swarmboard.harness.execution.attempt import Attempt, Evaluator
 from swarmboard.harness.execution.progress import RunProgress, Stage
 from swarmboard.harness.execution.recorder import RunFolder
@@ -22,13 +22,17 @@ from swarmboard.harness.models.limits import RequestLimiter
 from swarmboard.harness.models.meter import Meter, cost_of
 from swarmboard.harness.models.workbench import Counted, Workbench, Workshop, counted
 from swarmboard.harness.planning.decorator import teams
-from swarmboard.harness.storage.format import Cost, TrainingRecord
+from swarmboard.harness.storage.format import TRAINING_TAPE, Cost, TrainingRecord
 from swarmboard.harness.util.event_loop import together
 from swarmboard.harness.util.hashing import checksum
 
 T = TypeVar("T")
 RunTrial = Callable[[Solver, Problem, int], Awaitable[Attempt]]
 """A function that runs and grades a solver on a problem with a seed."""
+PAID_AGAIN = (
+    "Warning: {} has no weights for seed {}, which is therefore trained again. It has no tape of its training either, "
+    "so the model is asked again for any replies that are neither on its main tape nor in the cache."
+)
 
 
 @dataclass
@@ -154,6 +158,9 @@ async def train_if_missing(
     weights = folder.run.weights(seed, fold)
     record = folder.usable_training(seed, fold) or folder.adopt_training(seed, fold, job.training_of)
     if record is None:
+        earlier = folder.run.training(seed, fold)
+        if earlier and earlier.cost.calls and not (folder.run.folder / TRAINING_TAPE).exists():
+            say(PAID_AGAIN.format(folder.run.folder, seed))
         split, notes = job.folds[fold], dict[str, Any]()
         train, dev = ([job.problem(item, fold)._noting_in(notes) for item in ids] for ids in (split.train, split.dev))
         progress.training[weights.name] = stage = Stage()

@@ -1,4 +1,4 @@
-"""The tape: a run's own log of every model reply, including those of training.
+"""The tape: a run's own log of every model reply. Those that only training needs go on a second tape.
 
 The tape is the run's checkpoint. A resumed run makes the same requests again, and the tape answers them for free.
 """
@@ -68,10 +68,10 @@ class TapeIndex:
             self.replies[tape] += 1
             self.cut_off[tape] += ran_out_while_reasoning(completion)
 
-    def find(self, tape: int, key: str) -> tuple[Completion | None, bool]:
-        """Return the completion under `key` or None, and whether it is from this tape, which is preferred to others."""
+    def find(self, own: tuple[int, int], key: str) -> tuple[Completion | None, bool]:
+        """Return the completion under `key` or None, and whether it is from the `own` tapes, which are preferred."""
         row = self._run(
-            "SELECT completion, tape = ? FROM replies WHERE key = ? ORDER BY 2 DESC, tape DESC LIMIT 1", tape, key
+            "SELECT completion, tape IN (?, ?) FROM replies WHERE key = ? ORDER BY 2 DESC, tape DESC LIMIT 1", *own, key
         )
         return (Completion(**marshal.loads(row[0])), row[1]) if row else (None, False)
 
@@ -90,41 +90,50 @@ class TapeIndex:
 
 
 class Tape:
-    """One run's tape, open for lookups and appending."""
+    """One run's tape, open for lookups and appending.
 
-    def __init__(self, path: Path, index: TapeIndex) -> None:
+    Args:
+        path: The tape's file.
+        index: The command's index, into which it is loaded.
+        main: For a tape of training, the run's main tape. What is on that already counts as being on this one.
+    """
+
+    def __init__(self, path: Path, index: TapeIndex, main: "Tape | None" = None) -> None:
         self._journal, self._index, self._number = Journal(path), index, index.take(path)
+        self._main: Tape = main or self
+        self._own = self._number, self._main._number
         self._names: dict[str, str] = {}
 
     @property
     def has_replies(self) -> bool:
         """Whether a model has replied to any request of this run, in this command or an earlier one."""
-        return bool(self._index.replies[self._number])
+        return any(self._index.replies[number] for number in self._own)
 
     @property
     def cut_off_so_far(self) -> int:
         """The number of this run's replies if they all reached the output limit before any answer, and otherwise 0."""
-        cut_off = self._index.cut_off[self._number]
-        return cut_off if cut_off == self._index.replies[self._number] else 0
+        own = set(self._own)
+        cut_off = sum(self._index.cut_off[number] for number in own)
+        return cut_off if cut_off and cut_off == sum(self._index.replies[number] for number in own) else 0
 
     def get(
         self, key: str, model: str = "", reuse: Callable[[Completion], Completion | None] = lambda each: each
     ) -> Completion | None:
         """Return the completion under `key`, or None. One from another tape is added here, if `reuse` takes it."""
-        completion, own = self._index.find(self._number, key)
+        completion, own = self._index.find(self._own, key)
         if completion and not own and (completion := reuse(completion)):
             self.add(key, completion, model)
         return completion
 
     def get_own(self, key: str) -> Completion | None:
         """Look up a computed value on this tape alone, because its key does not say which code computed it."""
-        completion, own = self._index.find(self._number, key)
+        completion, own = self._index.find(self._own, key)
         return completion if own else None
 
     def add(self, key: str, completion: Completion, model: str = "") -> None:
         """Append a completion to the tape's file and to the index. `model` is the hash of its model's identity."""
         if completion.model:
-            self._check_same_model(model, completion.model)
+            self._main._check_same_model(model, completion.model)
         self._journal.append({"key": key, **completion.stored()})
         self._index.put(self._number, key, completion)
 

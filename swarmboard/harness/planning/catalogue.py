@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -26,11 +26,16 @@ from swarmboard.harness.util.names import PROGRAM, as_path
 Description = dict[str, Any]
 
 
-def catalogue() -> dict[str, list[Description]]:
-    """Return a short entry for every system, task, backbone preset and bundled suite. This imports all of them."""
+def catalogue(*, plug_ins: bool = True) -> dict[str, list[Description]]:
+    """Return a short entry for every system, task, backbone preset and bundled suite. This imports all of them.
+
+    Args:
+        plug_ins: Whether to include the systems and tasks of installed packages.
+    """
+    systems, tasks = (SYSTEMS | installed("system"), TASKS | installed("task")) if plug_ins else (SYSTEMS, TASKS)
     return {
-        "systems": list(_entries("system", SYSTEMS, registry.find_systems, _system_entry)),
-        "tasks": list(_entries("task", TASKS, registry.find_tasks, _task_entry)),
+        "systems": list(_entries("system", systems, registry.find_systems, _system_entry)),
+        "tasks": list(_entries("task", tasks, registry.find_tasks, _task_entry)),
         "backbones": list(map(_backbone_entry, PRESETS)),
         "suites": [{"name": name, "about": _first_sentence(_opening_comment(name))} for name in bundled_suites()],
     }
@@ -60,10 +65,10 @@ def describe(name: str) -> list[Description]:
 
 
 def _entries(
-    kind: str, built_in: Mapping[str, str], find: Callable[[str], list[Any]], entry: Callable[[Any], Description]
+    kind: str, names: Iterable[str], find: Callable[[str], list[Any]], entry: Callable[[Any], Description]
 ) -> Iterator[Description]:
-    """Yield the short entries of all systems or of all tasks, built-in and installed."""
-    for name in {**built_in, **installed(kind)}:
+    """Yield the short entries of these systems or tasks."""
+    for name in names:
         try:
             with blamed_on(f"The {kind} {name} cannot be read", BadInput):
                 found = entry(find(name)[0])

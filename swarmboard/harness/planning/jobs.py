@@ -25,7 +25,16 @@ from swarmboard.harness.planning.identity.lineage import Lineage
 from swarmboard.harness.planning.identity.parts import Identity, IdentityMaker
 from swarmboard.harness.planning.registry import python_files
 from swarmboard.harness.planning.selection import Entry, Selection, entries, judge_of, select_to_run, tuned_options
-from swarmboard.harness.storage.format import JUDGE_ROLE, NO_BACKBONE, RECORDED, Manifest, Role, Run, Scope
+from swarmboard.harness.storage.format import (
+    FORMAT_VERSION,
+    JUDGE_ROLE,
+    NO_BACKBONE,
+    RECORDED,
+    Manifest,
+    Role,
+    Run,
+    Scope,
+)
 from swarmboard.harness.util.hashing import digest
 
 FINGERPRINTED = {"task", "system", "backbone", "split", "options", "task_options", "request", "model", "tuned_models"}
@@ -124,6 +133,7 @@ def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in:
     """
     identity = IdentityMaker(Lineage(settings.out), python_files(settings.system)).identity_of(entry)
     today = {
+        "format_version": FORMAT_VERSION,
         "options": entry.stored_options,
         "task_options": entry.task_options,
         "former_names": entry.former_names,

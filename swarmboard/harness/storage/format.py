@@ -17,17 +17,25 @@ from pydantic_core import from_json
 
 from swarmboard.built_in import DEFAULT_TRACK, TRACKS
 from swarmboard.harness.errors import BadInput, cause, unknown
-from swarmboard.harness.storage.journal import read_journal
+from swarmboard.harness.storage.journal import parts_of, read_part
 from swarmboard.harness.util.files import read_text
 from swarmboard.harness.util.hashing import digest
 from swarmboard.harness.util.names import hint_at_path
 
-FORMAT_VERSION = 1
-"""The version of the folder format that this code writes, and the newest that it reads."""
+FORMAT_VERSION = 2
+"""The version of the folder format that this code writes, and the newest that it reads.
+
+Version 1 had no `TRAINING_TAPE`, and no journal with several parts. So it is read and resumed as it is.
+"""
 MANIFEST, RECORDS, SUMMARY, TAPE = "run.json", "records.jsonl", "summary.json", "tape.jsonl.gz"
 CALLS, TRACES, TRAINED, LOCAL = "calls.jsonl.gz", "traces.jsonl.gz", "trained", "local"
+TRAINING_TAPE = "training-tape.jsonl.gz"
+"""The replies that only training has needed. Neither a replay nor a report reads them."""
+TAPES = (TAPE, TRAINING_TAPE)
 PACKED_RECORDS = f"{RECORDS}.gz"
 """The records that `bench pack` has compressed. Those that come later are in `RECORDS`."""
+JOURNALS = (RECORDS, PACKED_RECORDS, *TAPES, CALLS, f"{LOCAL}/{TRACES}")
+"""The files of a run that hold JSON lines."""
 RECORDED = "recorded"
 """The prefix of a backbone that replays recorded replies, and the key that marks its identity."""
 SCRIPTED = "scripted"
@@ -483,8 +491,9 @@ class Run:
             raise BadInput(
                 f"{path} has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade swarmboard."
             )
-        for name in (RECORDS, PACKED_RECORDS, TAPE, CALLS, f"{LOCAL}/{TRACES}"):
-            _refuse_unless_file(folder / name)
+        for name in JOURNALS:
+            for part in parts_of(folder / name):
+                _refuse_unless_file(part)
         return cls(folder, checked(Manifest, content, path))
 
     def within(self, scope: Scope) -> "Run":
@@ -594,11 +603,12 @@ def readable_runs(folder: Path) -> Iterator[Run]:
 
 def entries_of(schema: type[Schema], path: Path) -> Iterator[Schema]:
     """Yield the lines of a JSON Lines file as instances of `schema`. Raise `BadInput` at one that does not fit."""
-    for number, entry in enumerate(read_journal(path), 1):
-        try:
-            yield schema.model_validate(entry)
-        except ValidationError as errors:
-            raise damaged(f"{path}, entry {number},", errors) from None
+    for part in parts_of(path):
+        for number, entry in enumerate(read_part(part), 1):
+            try:
+                yield schema.model_validate(entry)
+            except ValidationError as errors:
+                raise damaged(f"{part}, entry {number},", errors) from None
 
 
 def checked(schema: type[Schema], content: Any, path: Path, *within: str) -> Schema:

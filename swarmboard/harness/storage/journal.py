@@ -1,8 +1,15 @@
-"""Append-only JSON Lines files, plain or gzipped, that stay readable if writing is cut off at any byte."""
+"""Append-only JSON Lines files, plain or gzipped, that stay readable if writing is cut off at any byte.
+
+A gzipped journal may go on in further parts: `tape.jsonl.gz`, `tape.2.jsonl.gz` and so on. A new part is begun when the
+last is full, or was cut off. So no file is too large to commit, and none has to be repaired before it can be resumed.
+"""
 
 import gzip
 import json
+import mmap
 import os
+import re
+import shutil
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.util.files import drafting, writing
+from swarmboard.harness.util.files import writing
 
 LINE_LIMIT_MB = 256
 """The maximum length of a line."""
@@ -20,6 +27,10 @@ ZEROS = bytes(16)
 GZIP_WBITS = 31
 """The value of zlib's `wbits` that selects the gzip format."""
 COMPRESSION_LEVEL = 6
+PART_BYTES = 45_000_000
+"""A part is full at this size. GitHub warns of files over 50 MB, and refuses those over 100 MB."""
+CLOSED = re.compile(rb"\0\0\xff\xff\x03\0.{8}", re.DOTALL)
+"""The last 14 bytes of a part that was closed: the end of its last line, an empty last block, and gzip's trailer."""
 
 _encode = json.JSONEncoder(default=str).encode
 
@@ -28,10 +39,25 @@ class _Truncated(Exception):
     """The file ends in the middle of a line, because its writer was interrupted."""
 
 
+def parts_of(path: Path) -> list[Path]:
+    """Return the files that a journal consists of, in order."""
+    stem, _, ending = path.name.partition(".")
+    further = path.parent.glob(f"{stem}.*.{ending}") if path.suffix == ".gz" else ()
+    return [path] * path.exists() + sorted((each for each in further if _number(each) > 1), key=_number)
+
+
+def _number(part: Path) -> int:
+    return int(number) if (number := part.name.split(".")[1]).isdecimal() else 1
+
+
+def _ending(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - size, 0))
+        return file.read()
+
+
 def _whole_lines(path: Path) -> Iterator[bytes]:
-    """Yield the complete lines of a file, if it exists. Then raise `_Truncated` if a partial line follows them."""
-    if not path.exists():
-        return
+    """Yield the complete lines of a file. Then raise `_Truncated` if a partial line follows them."""
     with _open_gzip(path) if path.suffix == ".gz" else path.open("rb") as file:
         try:
             while line := file.readline(LINE_LIMIT_MB * 2**20):
@@ -51,9 +77,7 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
 
 def _open_gzip(path: Path) -> gzip.GzipFile:
     """Open a gzip file, without the zeros that a crash of the machine may leave in place of its last bytes."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - len(ZEROS), 0))
-        crashed = file.read() == ZEROS
+    crashed = _ending(path, len(ZEROS)) == ZEROS
     return gzip.open(BytesIO(path.read_bytes().rstrip(b"\0")) if crashed else path)
 
 
@@ -68,7 +92,13 @@ def _remedy(path: Path) -> str:
 
 
 def read_journal(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield each complete entry of a file. A partial last line is ignored, and a missing file has no entries."""
+    """Yield each complete entry of a journal. A partial last line is ignored, and a missing file has no entries."""
+    for part in parts_of(path):
+        yield from read_part(part)
+
+
+def read_part(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield each complete entry of one of a journal's files."""
     with suppress(_Truncated):
         for number, line in enumerate(_whole_lines(path), 1):
             if line.isspace():
@@ -89,6 +119,10 @@ class _Writer:
         self._file = FileIO(path, "ab")
         self._compressor = zlib.compressobj(COMPRESSION_LEVEL, wbits=GZIP_WBITS) if path.suffix == ".gz" else None
         self._fault: OSError | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self._compressor) and not self._fault and self._file.tell() >= PART_BYTES
 
     def write(self, line: bytes) -> None:
         compressor = self._compressor
@@ -118,11 +152,15 @@ class Journal:
         self._writer: _Writer | None = None
 
     def append(self, entry: Mapping[str, Any]) -> None:
-        """Write one entry at once. The first call removes any partial line that an interrupted writer left."""
+        """Write one entry at once. However large the journal is, the first call reads only its very end."""
         with writing(self._path):
+            if self._writer and self._writer.is_full:
+                self._writer.close()
+                self._writer = None
             if self._writer is None:
-                self._drop_partial_line()
-                self._writer = _Writer(self._path)
+                self._writer = _Writer(
+                    self._open_part() if self._path.suffix == ".gz" else self._without_partial_line()
+                )
             self._writer.write(_encode(entry).encode() + b"\n")
 
     def close(self) -> None:
@@ -130,18 +168,23 @@ class Journal:
             with writing(self._path):
                 self._writer.close()
 
-    def _drop_partial_line(self) -> None:
-        size = 0
-        try:
-            for line in _whole_lines(self._path):
-                size += len(line)
-        except _Truncated:
-            if self._path.suffix != ".gz":
-                os.truncate(self._path, size)
-                return
-            with (
-                drafting(self._path) as draft,
-                gzip.GzipFile("", "wb", COMPRESSION_LEVEL, draft, 0) as file,
-                suppress(_Truncated),
-            ):
-                file.writelines(_whole_lines(self._path))
+    def _open_part(self) -> Path:
+        """Return the last part if it can take more, and otherwise the name of the next."""
+        *_, last = parts_of(self._path) or [self._path]
+        size = last.stat().st_size if last.exists() else 0
+        if not size or (size < PART_BYTES and CLOSED.fullmatch(_ending(last, 14))):
+            return last
+        return self._path.with_name(self._path.name.replace(".", f".{_number(last) + 1}.", 1))
+
+    def _without_partial_line(self) -> Path:
+        if self._path.exists() and _ending(self._path, 1) not in (b"", b"\n"):
+            with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                end = content.rfind(b"\n") + 1
+            os.truncate(self._path, end)
+        return self._path
+
+
+def copy_journal(path: Path, folder: Path) -> None:
+    """Copy all the parts of a journal into another folder."""
+    for part in parts_of(path):
+        shutil.copyfile(part, folder / part.name)

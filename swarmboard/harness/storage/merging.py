@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.storage.format import (
     CALLS,
+    FORMAT_VERSION,
     LOCAL,
     MANIFEST,
     PACKED_RECORDS,
     RECORDS,
     SUMMARY,
-    TAPE,
+    TAPES,
     TRACES,
     Manifest,
     Price,
@@ -28,7 +29,7 @@ from swarmboard.harness.storage.format import (
 from swarmboard.harness.storage.journal import Journal, read_journal
 from swarmboard.harness.storage.locking import locked
 from swarmboard.harness.storage.summary import summarise
-from swarmboard.harness.storage.traces import read_tape, read_traces
+from swarmboard.harness.storage.traces import read_tapes, read_traces
 from swarmboard.harness.util.files import write_atomically, writing
 from swarmboard.harness.util.hashing import digest
 
@@ -100,7 +101,7 @@ def _content_hashes(run: Run) -> Iterator[tuple[str, str]]:
     """Yield a description of each thing that a run has saved, with a hash of its content."""
     for record in run.all_records():
         yield f"the result of item {record.item!r}, seed {record.seed}", digest(record.model_dump(exclude=NOT_COMPARED))
-    for entry in read_tape(run.folder / TAPE):
+    for entry in read_tapes(run):
         yield f"the model's reply to request {entry['key'][:12]}", digest(entry["text"])
     for training in _trainings(run):
         yield (
@@ -126,7 +127,8 @@ def _join(copies: Sequence[Run], folder: Path) -> Merged:
     def place(entry: dict[str, Any]) -> Hashable:
         return digest(entry.get("item"), entry.get("seed"))
 
-    _append_missing(copies, folder, TAPE, lambda entry: entry["key"])
+    for name in TAPES:
+        _append_missing(copies, folder, name, lambda entry: entry["key"])
     for run in copies:
         for training in _trainings(run):
             at = training.seed, training.fold
@@ -151,7 +153,8 @@ def _manifest(copies: Sequence[Run]) -> Manifest:
     joined = shared_fields(sorted(manifests, key=lambda manifest: manifest.priced or ""))
     newest = max(manifests, key=lambda manifest: manifest.started)
     decisions = newest.decisions if newest.scope == largest else []  # they are about the first items of their scope
-    return newest.model_copy(update=joined | {"scope": largest, "earlier_scopes": earlier, "decisions": decisions})
+    joined |= {"scope": largest, "earlier_scopes": earlier, "decisions": decisions, "format_version": FORMAT_VERSION}
+    return newest.model_copy(update=joined)
 
 
 def shared_fields(manifests: Sequence[Manifest]) -> dict[str, Any]:

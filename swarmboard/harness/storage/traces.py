@@ -3,16 +3,30 @@
 Full traces, with prompts, are in `local/`. Without that folder they are rebuilt from the tape, and have no prompts.
 """
 
+import marshal
+import sqlite3
 from collections.abc import Iterator, Mapping
-from functools import cache
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
-from swarmboard.harness.storage.format import CALLS, LOCAL, TAPE, TRACES, Count, Finish, Run, Seconds, Seed, entries_of
+from swarmboard.harness.storage.format import (
+    CALLS,
+    LOCAL,
+    TAPE,
+    TAPES,
+    TRACES,
+    Count,
+    Finish,
+    Run,
+    Seconds,
+    Seed,
+    entries_of,
+)
 from swarmboard.harness.util.hashing import digest
 
 KEY_LENGTH = 12
@@ -137,6 +151,11 @@ def read_tape(path: Path) -> Iterator[dict[str, Any]]:
     return map(dict, entries_of(_Taped, path))
 
 
+def read_tapes(run: Run) -> Iterator[dict[str, Any]]:
+    """Yield the entries of a run's tape, and then those of its training's."""
+    return chain.from_iterable(read_tape(run.folder / name) for name in TAPES)
+
+
 def read_traces(run: Run, *, prompts: bool) -> Iterator[dict[str, Any]]:
     """Yield the trace of each item and seed in a run's scope, with the keys `item`, `seed`, `reply` and `calls`.
 
@@ -184,15 +203,21 @@ def _from_local(run: Run) -> Iterator[dict[str, Any]]:
 
 def _from_tape(run: Run, seen: set[tuple[str, int]]) -> Iterator[dict[str, Any]]:
     """Rebuild the traces that are not in `seen` from `calls.jsonl.gz`. The tape is read only if one needs it."""
+    unseen = (entry for entry in entries_of(_WithKeys, run.folder / CALLS) if (entry.item, entry.seed) not in seen)
+    if not (first := next(unseen, None)):
+        return
+    with closing(sqlite3.connect("", check_same_thread=False)) as index:  # it spills to disk, as a tape can be huge
+        index.execute("CREATE TABLE replies (key TEXT PRIMARY KEY, reply BLOB)")
+        replies = ((entry.pop("key")[:KEY_LENGTH], marshal.dumps(entry)) for entry in read_tape(run.folder / TAPE))
+        index.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", replies)
 
-    @cache
-    def tape() -> dict[str, dict[str, Any]]:
-        return {entry.pop("key")[:KEY_LENGTH]: entry for entry in read_tape(run.folder / TAPE)}
+        def reply(key: str) -> dict[str, Any]:
+            row = index.execute("SELECT reply FROM replies WHERE key = ?", [key]).fetchone()
+            return marshal.loads(row[0]) if row else {}
 
-    for entry in entries_of(_WithKeys, run.folder / CALLS):
-        if (entry.item, entry.seed) not in seen:
+        for entry in chain([first], unseen):
             calls = [
-                {"path": path, "role": role, "start": start, "key": key, **tape().get(key, {})}
+                {"path": path, "role": role, "start": start, "key": key, **reply(key)}
                 for path, role, start, key in entry.calls
             ]
             yield dict(entry) | {"calls": calls}

@@ -136,11 +136,11 @@ def test_reports_know_every_built_in_system_that_learns():
     assert {name for name in SYSTEMS if find_systems(name)[0].fit} == SWARMS | LEARNERS | not_shown
 
 
-@pytest.mark.parametrize("version", [2, "2", 2.0])
+@pytest.mark.parametrize("version", [3, "3", 3.0])
 def test_a_newer_format_is_refused_whatever_else_has_changed(version):
     (RUN / "run.json").write_text(json.dumps({"format_version": version, "scope": "all"}))
-    assert_refused([*READERS, f"export {RUN}", f"show {RUN}"], "run.json has format 2", "Upgrade swarmboard")
-    with pytest.raises(sb.BadInput, match="has format 2"):
+    assert_refused([*READERS, f"export {RUN}", f"show {RUN}"], "run.json has format 3", "Upgrade swarmboard")
+    with pytest.raises(sb.BadInput, match="has format 3"):
         sb.load("results")
 
 

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.storage.journal import Journal, read_journal
+from swarmboard.harness.storage.journal import Journal, parts_of, read_journal
+from swarmboard.harness.util.hashing import digest
 
 
 def write(path, *entries):
@@ -24,6 +25,8 @@ def test_cut_at_any_byte_it_keeps_what_was_flushed_and_goes_on(name):
     journal.close()
     whole = path.read_bytes()
     for size in range(len(whole) + 1):
+        for part in parts_of(path):
+            part.unlink()
         path.write_bytes(whole[:size])
         kept = list(read_journal(path))
         assert kept == entries[: len(kept)]
@@ -47,9 +50,23 @@ def test_damage_within_a_packed_file_is_named_and_cuts_nothing_off():
     damaged = bytearray(path.read_bytes())
     damaged[-6] ^= 1  # in its checksum
     path.write_bytes(damaged * 2)
+    write(path, {"n": 2})
     with pytest.raises(BadInput, match=r"log\.jsonl\.gz is damaged"):
-        write(path, {"n": 2})
-    assert path.read_bytes() == damaged * 2
+        list(read_journal(path))
+    assert path.read_bytes().startswith(damaged * 2)
+
+
+def test_a_new_part_is_begun_only_when_the_last_is_full_or_was_cut_off(monkeypatch):
+    monkeypatch.setattr("swarmboard.harness.storage.journal.PART_BYTES", 300)
+    path, entries = Path("log.jsonl.gz"), [{"n": digest(n)} for n in range(120)]
+    write(path, entries[0])
+    write(path, entries[1])
+    assert parts_of(path) == [path]
+    path.write_bytes(cut := path.read_bytes()[:-10])
+    write(path, *entries[2:])
+    assert (path.read_bytes(), list(read_journal(path))) == (cut, entries)
+    assert [part.name for part in parts_of(path)[1:12]] == [f"log.{n}.jsonl.gz" for n in range(2, 13)]
+    assert max(part.stat().st_size for part in parts_of(path)) < 360
 
 
 def test_a_line_beyond_the_limit_is_refused(monkeypatch):

@@ -13,8 +13,8 @@ from swarmboard.harness.engines.provider import CONCURRENCY, Backbone, ModelSpec
 from swarmboard.harness.errors import BadInput, Incomplete, say
 from swarmboard.harness.models.hosts import HOSTS, Host
 from swarmboard.harness.models.presets import preset_for
-from swarmboard.harness.storage.format import TAPE, readable_runs
-from swarmboard.harness.storage.traces import read_tape
+from swarmboard.harness.storage.format import readable_runs
+from swarmboard.harness.storage.traces import read_tapes
 from swarmboard.harness.util.event_loop import to_completion
 
 
@@ -80,6 +80,6 @@ def _has_had_replies(spec: ModelSpec) -> bool:
     for run in (run for folder in spec.settings.out.glob("*/*/") for run in readable_runs(folder)):
         manifest = run.manifest
         models = {(manifest.backbone, manifest.engine), *((role.name, role.engine) for role in manifest.other_models)}
-        if (spec.name, "server") in models and next(read_tape(run.folder / TAPE), None):
+        if (spec.name, "server") in models and next(read_tapes(run), None):
             return True
     return False

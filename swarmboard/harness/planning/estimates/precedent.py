@@ -11,8 +11,8 @@ from swarmboard.harness.config.settings import Settings
 from swarmboard.harness.errors import BadInput
 from swarmboard.harness.planning.estimates.item_cost import FEWEST_MEASURED, same_code
 from swarmboard.harness.planning.selection import Entry
-from swarmboard.harness.storage.format import TAPE, Cost, Run
-from swarmboard.harness.storage.traces import KEY_LENGTH, keys_of_items, read_tape
+from swarmboard.harness.storage.format import Cost, Run
+from swarmboard.harness.storage.traces import KEY_LENGTH, keys_of_items, read_tapes
 from swarmboard.harness.util.hashing import digest
 
 
@@ -69,7 +69,7 @@ def _size(run: Run) -> int:
 def _measure(run: Run) -> Precedent | None:
     """Add up what a run has sent. Return None if its tape lacks that, as when its training came from another run."""
     of_items, for_items, otherwise = keys_of_items(run), Usage(), Usage()
-    for entry in read_tape(run.folder / TAPE):
+    for entry in read_tapes(run):
         if not entry["prompt_tokens"]:  # a computed value has no prompt
             continue
         call = Usage(1, entry["prompt_tokens"], entry["completion_tokens"])

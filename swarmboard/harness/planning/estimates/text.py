@@ -41,9 +41,12 @@ ASSUMPTIONS = [
     ),
     "The true cost is likely to lie in each range, but not certain to: a range does not assume that all the unknowns "
     "are at their worst at once.",
-    "Disk space covers the run folders, trained weights and the reply cache, but not downloaded models.",
+    "Disk space covers the run folders, trained weights and the reply cache, but not downloaded models. The "
+    "temporary disk is for an index of the replies, in TMPDIR or /var/tmp, and is freed when the command ends.",
     "Hours include fine-tuning, and assume that the model is kept busy at the given throughput.",
 ]
+UNLISTED = ("training_tokens", "temporary_disk")
+"""The figures that have no column, so that the table fits a terminal."""
 TO_NARROW = f"To narrow the ranges, first make a run with --seeds 1 and --limit {item_cost.FEWEST_MEASURED} or more."
 TRAINING_GUESSED = (
     "The training of {} is not measured, and the Sent columns may be far too high: a swarm can repeat nearly all its "
@@ -56,7 +59,7 @@ FOR_HOURS = "To estimate the hours, add --throughput with the model's tokens per
 def in_brief(found: Estimate) -> str:
     """Sum up in one sentence what the runs will send, and the disk space, money and time that they will take."""
     wordings = {"sent_calls": "{} calls", "sent_tokens": "{} tokens to send", "disk": "{} of disk"}
-    wordings |= {"money": "a bill of {}", "hours": "{} hours"}
+    wordings |= {"temporary_disk": "{} of temporary disk", "money": "a bill of {}", "hours": "{} hours"}
     parts = [
         wordings[name].format(_span(span, name)) for name, span in found.total().items() if span and name in wordings
     ]
@@ -66,7 +69,7 @@ def in_brief(found: Estimate) -> str:
 def in_full(found: Estimate) -> str:
     """Format a table with a row for each run, followed by the totals, the assumptions and advice."""
     total = found.total()
-    spans = [name for name in total if name != "training_tokens" and any(getattr(line, name) for line in found.lines)]
+    spans = [name for name in total if name not in UNLISTED and any(getattr(line, name) for line in found.lines)]
     rows = [
         [line.backbone, line.task, _label(found, line), f"{line.items} x {line.seeds}"]
         + [_span(getattr(line, name), name) for name in spans]
@@ -115,4 +118,4 @@ def _rounded(value: float, column: str) -> str:
         return f"{value:,.2f}" if value < 10 else f"{value:,.0f}"
     value = round(value) if value < 1000 else float(f"{value:.2g}")
     power = min((len(str(int(value))) - 1) // 3, 3)
-    return f"{value / 1000**power:g}{(BYTE_SUFFIXES if column == 'disk' else COUNT_SUFFIXES)[power]}"
+    return f"{value / 1000**power:g}{(BYTE_SUFFIXES if column.endswith('disk') else COUNT_SUFFIXES)[power]}"

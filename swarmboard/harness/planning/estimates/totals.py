@@ -32,6 +32,8 @@ BYTES_PER_CALL = (150, 450)
 """Disk space for a sent call without its reply, in the tape and the cache together."""
 BYTES_PER_REPLY_TOKEN = (3, 8)
 """Disk space for each token of a reply, in the tape and the cache together."""
+INDEXED_BYTES_PER_CALL, INDEXED_BYTES_PER_REPLY_TOKEN = (250, 500), (3, 7)
+"""The same two for the index of the tapes, which is kept uncompressed in the temporary folder."""
 BYTES_PER_TRACED_TOKEN = (0.2, 2)
 """Disk space for each token in the trace of a test item."""
 BYTES_PER_RECORD = (300, 1000)
@@ -75,6 +77,8 @@ class RunEstimate:
     """The prompt and reply tokens of the calls that are sent."""
     disk: Span
     """Bytes of the run folder, the fine-tuned weights and the new entries of the reply cache."""
+    temporary_disk: Span
+    """Bytes that the command needs in the temporary folder while it runs."""
     money: Span | None
     """The bill, in the currency of `--price`. It is None unless every model of the run has a price."""
     hours: Span | None
@@ -137,7 +141,7 @@ class Estimate:
 
     def total(self) -> dict[str, Span | None]:
         """Sum each figure over the runs. Money and hours are None unless every run that uses a model has them."""
-        names = ("calls", "tokens", "training_tokens", "sent_calls", "sent_tokens", "disk")
+        names = ("calls", "tokens", "training_tokens", "sent_calls", "sent_tokens", "disk", "temporary_disk")
         sums = {name: _sum(getattr(line, name) for line in self.lines) for name in names}
         return sums | {name: _sum(getattr(line, name) for line in self.with_model) for name in ("money", "hours")}
 
@@ -217,6 +221,8 @@ def _figures(
     traced = calls * (prompt + reply) * guess(BYTES_PER_TRACED_TOKEN, "bytes")
     disk += seeds * tests * (guess(BYTES_PER_RECORD, "bytes") + traced) + guess(BYTES_PER_RUN, "bytes")
     disk += seeds * folds * _lora_scale(entry, settings, backbone) * guess(LORA_BYTES, "bytes")
+    temporary = sent.calls * guess(INDEXED_BYTES_PER_CALL, "bytes")
+    temporary += sent.completion_tokens * guess(INDEXED_BYTES_PER_REPLY_TOKEN, "bytes")
 
     tuning = seeds * folds * effort.tuning_passes * TUNING_PASSES * prompt
     bills = [(sent.prompt_tokens * m.price[0] + sent.completion_tokens * m.price[1]) / 1e6 for m in models if m.price]
@@ -234,6 +240,7 @@ def _figures(
         "sent_calls": sent.calls,
         "sent_tokens": sent.tokens,
         "disk": disk,
+        "temporary_disk": temporary,
         "money": across_models(bills),
         "hours": across_models(hours),
     }

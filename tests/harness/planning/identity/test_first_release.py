@@ -17,7 +17,8 @@ import swarmboard as sb
 from swarmboard import thoughts
 from swarmboard.harness.models.cache import cache_file
 from swarmboard.harness.planning.identity.first_release import system_digests
-from swarmboard.harness.storage.traces import read_tape
+from swarmboard.harness.storage.format import Run
+from swarmboard.harness.storage.traces import read_tapes
 from swarmboard.harness.util.hashing import derive_seed
 from tests.support.commands import bench, timeless
 from tests.support.paths import FIXTURES
@@ -58,12 +59,7 @@ def folders():
 
 
 def taped(folders):
-    return {
-        entry["key"]
-        for folder in folders
-        for entry in read_tape(Path(folder, "tape.jsonl.gz"))
-        if entry["prompt_tokens"]
-    }
+    return {entry["key"] for folder in folders for entry in read_tapes(Run.open(folder)) if entry["prompt_tokens"]}
 
 
 def edit(name, old, new):
