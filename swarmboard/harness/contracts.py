@@ -232,6 +232,19 @@ Solver = Callable[[Problem, Model], Awaitable[str]]
 
 
 @dataclass(frozen=True)
+class NamedSolver:
+    """A solver whose trials are saved, so that a resumed training looks them up instead of running them again."""
+
+    name: object
+    """A JSON value that tells the solver from every other of the same training."""
+    solve: Solver
+    """The solver."""
+
+    def __call__(self, problem: Problem, model: Model) -> Awaitable[str]:
+        return self.solve(problem, model)
+
+
+@dataclass(frozen=True)
 class Trial:
     """The outcome of running one solver on one train or dev problem. `Training.trials` returns these.
 

@@ -68,7 +68,7 @@ async def fit(
 
     # Stage 2: score those graphs on every training item, and fine-tune the selector to rank them.
     training.report("top graphs on train", trials=len(graphs) * len(train), rounds=1)
-    trials = await try_solvers(training, [partial(swarm.run, graph) for graph in graphs], train)
+    trials = await try_solvers(training, [swarm.solver(graph) for graph in graphs], train)
     examples = Example.from_scores(train, [[trial.score for trial in own] for own in trials])
     held_out = Example.from_scores(dev, [candidate.dev_scores for candidate in top])
 

@@ -83,7 +83,7 @@ async def fit(
     findings = await find_graphs(swarm, training, search, wanted=k, later=later, price=edge_price)
     top = findings.candidates[:k]
     graphs = [candidate.graph for candidate in top]
-    solvers: list[Solver] = [*cheap.values(), *(partial(swarm.run, graph) for graph in graphs)]
+    solvers: list[Solver] = [*cheap.values(), *map(swarm.solver, graphs)]
 
     training.report("candidates on train", trials=later, rounds=2)
     trials = await try_solvers(training, solvers, train)

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -9,22 +10,24 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from swarmboard.harness import options
 from swarmboard.harness.cluster import CLUSTER
-from swarmboard.harness.contracts import Fold, Problem, Solver, System, Trained, Trial
+from swarmboard.harness.contracts import Fold, NamedSolver, Problem, Solver, System, Trained, Trial
 from swarmboard.harness.errors import BadInput, blamed_on, say
 from swarmboard.harness.execution.attempt import Attempt, Evaluator
 from swarmboard.harness.execution.progress import RunProgress, Stage
 from swarmboard.harness.execution.recorder import RunFolder
 from swarmboard.harness.models.limits import RequestLimiter
 from swarmboard.harness.models.meter import Meter, cost_of
+from swarmboard.harness.models.recorded import Recorded
+from swarmboard.harness.models.requests import Completion
 from swarmboard.harness.models.workbench import Counted, Workbench, Workshop, counted
 from swarmboard.harness.planning.decorator import teams
 from swarmboard.harness.storage.format import TRAINING_TAPE, Cost, TrainingRecord
 from swarmboard.harness.util.event_loop import together
-from swarmboard.harness.util.hashing import checksum
+from swarmboard.harness.util.hashing import checksum, digest
 
 T = TypeVar("T")
 RunTrial = Callable[[Solver, Problem, int], Awaitable[Attempt]]
@@ -33,6 +36,15 @@ PAID_AGAIN = (
     "Warning: {} has no weights for seed {}, which is therefore trained again. It has no tape of its training either, "
     "so the model is asked again for any replies that are neither on its main tape nor in the cache."
 )
+
+
+class _Outcome(BaseModel):
+    """A trial with all that it has cost."""
+
+    trial: Trial
+    cost: Cost
+    roles: dict[str, Cost]
+    grading: Cost
 
 
 @dataclass
@@ -98,7 +110,7 @@ class MeteredTraining:
         try:
             return await self._evaluator.consult(work, problem, meter)
         finally:
-            self._charge(meter)
+            self._charge(meter.cost(), self._by_role(meter))
 
     async def offload(self, job: Callable[[Workshop], T | Counted[T]], *, beside_engine: bool = False) -> T:
         if cluster := CLUSTER.get():
@@ -110,17 +122,41 @@ class MeteredTraining:
         return result.value
 
     async def _trial(self, solver: Solver, problem: Problem) -> Trial:
-        attempt = await self._attempt(solver, problem, self.seed)
-        meter = attempt.meter
-        self._charge(meter)
-        self.grading += cost_of(attempt.grading.calls)
-        self._progress.trial_done(self._stage, attempt.grade.score)
-        return Trial(attempt.grade.score, meter.tokens, str(attempt.reply))
+        outcome = await (
+            self._recall(solver, problem) if isinstance(solver, NamedSolver) else self._try(solver, problem)
+        )
+        self._charge(outcome.cost, outcome.roles)
+        self.grading += outcome.grading
+        self._progress.trial_done(self._stage, outcome.trial.score)
+        return outcome.trial
 
-    def _charge(self, meter: Meter) -> None:
-        self.cost += meter.cost()
-        for role in self._evaluator.job.roles:
-            self.roles[role] = self.roles.get(role, Cost()) + cost_of([c for c in meter.calls if c.role == role])
+    async def _try(self, solver: Solver, problem: Problem) -> _Outcome:
+        attempt = await self._attempt(solver, problem, self.seed)
+        meter, grading = attempt.meter, cost_of(attempt.grading.calls)
+        trial = Trial(attempt.grade.score, meter.tokens, str(attempt.reply))
+        return _Outcome(trial=trial, cost=meter.cost(), roles=self._by_role(meter), grading=grading)
+
+    async def _recall(self, solver: NamedSolver, problem: Problem) -> _Outcome:
+        """Return the outcome of a trial from the tape, after running it if it is not there."""
+        transport = self._evaluator.transports[""]
+        if self._evaluator.job.manifest.recorded_models or isinstance(transport, Recorded):
+            return await self._try(solver.solve, problem)  # recorded replies belong to their authors, and are not taped
+
+        async def run() -> Completion:
+            return Completion(json.dumps((await self._try(solver.solve, problem)).model_dump(exclude_defaults=True)))
+
+        key = digest("trial", self.weights.name, solver.name, problem.id)  # the folder is named by the seed and fold
+        return _Outcome.model_validate(json.loads((await transport.taped(key, run, "a trial")).text))
+
+    def _by_role(self, meter: Meter) -> dict[str, Cost]:
+        return {
+            role: cost_of([call for call in meter.calls if call.role == role]) for role in self._evaluator.job.roles
+        }
+
+    def _charge(self, cost: Cost, roles: Mapping[str, Cost]) -> None:
+        self.cost += cost
+        for role, part in roles.items():
+            self.roles[role] = self.roles.get(role, Cost()) + part
 
     def report(self, stage: str, *, trials: int = 0, rounds: int = 0, steps: int = 0) -> None:
         self._loop.call_soon_threadsafe(self._stage.update, stage, trials, rounds, steps)
@@ -149,7 +185,8 @@ async def train_if_missing(
 ) -> Trained[Any]:
     """Return the system's training for one seed and fold. Run `fit` only if no saved training can be used.
 
-    An interrupted `fit` starts over. The tape answers the requests that it had made, so none is sent again.
+    An interrupted `fit` starts over. The tape answers the requests that it had made, so none is sent again. It also
+    has the outcomes of the trials of a `NamedSolver`, which are then not even run.
     """
     job = evaluator.job
     fit = job.system.fit

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pydantic import PydanticUserError, TypeAdapter
+
 Schema = Mapping[str, Any]
 
 TYPE_NAMES = {"boolean": "true or false", "string": "text", "array": "list", "object": "JSON object", "null": "none"}
@@ -35,8 +37,6 @@ def as_typed(value: object) -> str:
 
 def _alternatives(annotation: Any) -> Iterator[Schema]:
     """Yield the JSON Schema of each member of a union, or of the type itself if it is no union."""
-    from pydantic import PydanticUserError, TypeAdapter  # plain `bench list` is quicker without it
-
     try:
         whole = TypeAdapter(annotation).json_schema()
     except PydanticUserError:  # a type that has no JSON Schema

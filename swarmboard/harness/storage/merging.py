@@ -17,8 +17,10 @@ from swarmboard.harness.storage.format import (
     PACKED_RECORDS,
     RECORDS,
     SUMMARY,
+    TAPE,
     TAPES,
     TRACES,
+    TRAINING_TAPE,
     Manifest,
     Price,
     Run,
@@ -29,7 +31,7 @@ from swarmboard.harness.storage.format import (
 from swarmboard.harness.storage.journal import Journal, read_journal
 from swarmboard.harness.storage.locking import locked
 from swarmboard.harness.storage.summary import summarise
-from swarmboard.harness.storage.traces import read_tapes, read_traces
+from swarmboard.harness.storage.traces import read_tape, read_traces
 from swarmboard.harness.util.files import write_atomically, writing
 from swarmboard.harness.util.hashing import digest
 
@@ -101,7 +103,9 @@ def _content_hashes(run: Run) -> Iterator[tuple[str, str]]:
     """Yield a description of each thing that a run has saved, with a hash of its content."""
     for record in run.all_records():
         yield f"the result of item {record.item!r}, seed {record.seed}", digest(record.model_dump(exclude=NOT_COMPARED))
-    for entry in read_tapes(run):
+    # A saved trial has no prompt. Its cost may differ between machines, by what a provider had cached.
+    of_training = (entry for entry in read_tape(run.folder / TRAINING_TAPE) if entry["prompt_tokens"])
+    for entry in chain(read_tape(run.folder / TAPE), of_training):
         yield f"the model's reply to request {entry['key'][:12]}", digest(entry["text"])
     for training in _trainings(run):
         yield (

@@ -5,7 +5,6 @@ The search's steps follow one another and leave the engine half idle, so these t
 
 import asyncio
 from collections.abc import Sequence
-from functools import partial
 
 import swarmboard as sb
 from swarmboard.harness.contracts import Trial
@@ -54,5 +53,5 @@ class DevScorer:
 
     def _trial(self, graph: Graph, problem: sb.Problem) -> asyncio.Task[list[Trial]]:
         if (key := (graph, problem.id)) not in self._trials:
-            self._trials[key] = asyncio.create_task(self._training.trials([(partial(self._swarm.run, graph), problem)]))
+            self._trials[key] = asyncio.create_task(self._training.trials([(self._swarm.solver(graph), problem)]))
         return self._trials[key]

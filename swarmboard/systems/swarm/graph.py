@@ -1,9 +1,11 @@
 """The composite graph of several agents (Zhuge et al., 2024), and how one graph is run."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise, permutations, product
 
 import swarmboard as sb
+from swarmboard.harness.contracts import NamedSolver
 from swarmboard.harness.models.meter import Branch
 from swarmboard.harness.util.hashing import digest
 from swarmboard.systems.swarm.agents import AgentFactory, SwarmShape, adversary, team, voter
@@ -52,6 +54,10 @@ class Swarm:
             *((node, OUT) for node in self.nodes if (node, OUT) not in self.fixed),
         ]
         self._max_inputs = shape.max_inputs
+
+    def solver(self, graph: Graph) -> NamedSolver:
+        """Return the solver that runs a graph, for a trial in training."""
+        return NamedSolver((self.chains, graph), partial(self.run, graph))
 
     async def run(self, graph: Graph, problem: sb.Problem, model: sb.Model, panel: Sequence[sb.Model] = ()) -> str:
         """Solve a problem with the fixed edges and those of `graph`. Each node starts when its parents have ended.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import cycle, islice
 from random import Random
 from statistics import fmean
@@ -105,7 +104,7 @@ async def find_graphs(
             trials_left = left * search.batch + after_steps - dev_scorer.done
             training.report(f"edges, step {step}/{search.steps}", trials=trials_left, rounds=left + 1 + bool(later))
             draws = [draw(swarm, policy.theta, random) for _ in range(search.batch)]
-            trials = await training.trials([(partial(swarm.run, each.graph), next(problems)) for each in draws])
+            trials = await training.trials([(swarm.solver(each.graph), next(problems)) for each in draws])
             spent += [trial.tokens for trial in trials]
             policy.update(draws, [trial.score - price * trial.tokens / max(fmean(spent), 1) for trial in trials])
             rewards.append(fmean(trial.score for trial in trials))

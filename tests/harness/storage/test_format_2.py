@@ -11,6 +11,7 @@ from swarmboard.api import replay_all
 from swarmboard.harness.storage.format import TAPE, TRAINING_TAPE, find_runs
 from swarmboard.harness.storage.journal import Journal, parts_of
 from swarmboard.harness.storage.traces import KEY_LENGTH, keys_of_items, read_tape, read_traces
+from swarmboard.systems.swarm.graph import Swarm
 from tests.support.commands import bench, timeless
 from tests.support.paths import FIXTURES
 from tests.support.planted import SMALL_SWARM, Riddles, planted_model
@@ -43,7 +44,8 @@ def test_a_run_replays_and_merges_without_the_tape_of_its_training(trained, serv
     )
     assert (set(replies), len(replies) + len(of_training)) == (keys_of_items(run), len(server.requests))
     assert bench("merge", "results", "--out", "merged").exit_code == 0
-    assert len(list(read_tape(find_runs(Path("merged"))[0].folder / TRAINING_TAPE))) == len(of_training)
+    merged, original = (list(read_tape(each.folder / TRAINING_TAPE)) for each in (*find_runs(Path("merged")), run))
+    assert merged == original
 
     shutil.copytree("results", "shared", ignore=shutil.ignore_patterns("local", "training-tape*"))
     replay_all("shared", {"out": "again", "task": Riddles}, grade_only=False)
@@ -54,7 +56,7 @@ def test_a_training_that_format_1_left_unfinished_resumes_from_its_single_tape(t
     trained()
     wanted, [run] = timeless(), find_runs(Path("results"))
     tape = Journal(run.folder / TAPE)
-    for entry in read_tape(run.folder / TRAINING_TAPE):
+    for entry in (each for each in read_tape(run.folder / TRAINING_TAPE) if each["prompt_tokens"]):
         tape.append(entry)
     tape.close()
     for file in [*run.folder.glob("training-tape*"), *run.folder.glob("records*"), *run.folder.glob("trained/*")]:
@@ -62,5 +64,23 @@ def test_a_training_that_format_1_left_unfinished_resumes_from_its_single_tape(t
     (run.folder / "run.json").write_text(json.dumps(json.loads(run.manifest.as_stored()) | {"format_version": 1}))
     server.requests.clear()
     trained()
-    assert (server.requests, timeless(), list(run.folder.glob("training-tape*"))) == ([], wanted, [])
+    assert (server.requests, timeless()) == ([], wanted)
+    assert not any(entry["prompt_tokens"] for entry in read_tape(run.folder / TRAINING_TAPE))
     assert find_runs(Path("results"))[0].manifest.format_version == 2
+
+
+def test_a_resumed_search_runs_no_finished_trial_again_and_is_charged_the_same(trained, monkeypatch):
+    trained()
+    [run], solved, solve = find_runs(Path("results")), [], Swarm.run
+    wanted = run.training(0, 0)
+    for file in [*run.folder.glob("records*"), *run.folder.glob("trained/*")]:
+        file.unlink()
+
+    async def counted(swarm, graph, problem, model, panel=()):
+        solved.append(problem.id)
+        return await solve(swarm, graph, problem, model)
+
+    monkeypatch.setattr(Swarm, "run", counted)
+    trained()
+    assert (run.training(0, 0), sorted(solved)) == (wanted, sorted(run.manifest.scope.items))
+    assert wanted.cost.calls > 0
