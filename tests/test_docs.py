@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -15,7 +16,7 @@ from swarmboard.cli import app
 from swarmboard.report.columns import SAME
 from tests.support import capable
 from tests.support.commands import bench, tables
-from tests.support.paths import ROOT
+from tests.support.paths import MIRROR, ROOT, needs
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -41,7 +42,8 @@ def test_links_lead_somewhere_and_commands_parse(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(target), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in anchors or anchors.count(anchor.removesuffix("-1")) > 1
     for name, *arguments in commands(page):
         typer.main.get_command(app).commands[name].make_context(name, arguments)
 
@@ -69,6 +71,24 @@ def test_the_quick_runs_work_as_written_but_for_the_model(page, file, server):
         result = bench("run", *switches, *(word for pair in flags.items() for word in pair))
         assert result.exit_code == 0, result.stderr
     assert quick and sb.load(".")["status"].eq("ok").any()
+
+
+def test_the_tutorial_gives_the_figures_that_it_states():
+    needs(MIRROR / "mmlu-pro")
+    page, text = "docs/tutorial.md", " ".join((ROOT / "docs/tutorial.md").read_text().split())
+    Path("cascade.py").write_text(blocks(page, "python")[0])
+    Path("study.toml").write_text(blocks(page, "toml")[0])
+    results = [bench(*command) for command in commands(page)]
+    assert {result.exit_code for result in results} == {0}
+    printed = " ".join(result.stdout for result in results)
+    assert all(figure in printed for figure in re.findall(r"[-+]?0\.\d{3}\b|\d+ of 2000|level, within 0.03", text))
+    [stated], [made] = (tables(each.read_text()) for each in (ROOT / page, Path("leaderboards/leaderboard.md")))
+    assert (stated, Path("leaderboards/tables/text.tex").exists()) == (made, True)
+
+
+def test_the_api_reference_is_current():
+    written = runpy.run_path(ROOT / "scripts" / "api-reference")["page"]()
+    assert (ROOT / "docs" / "api.md").read_text() == written, "Run scripts/api-reference."
 
 
 def test_the_gates_commands_work_on_a_committed_run():

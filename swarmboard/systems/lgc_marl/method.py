@@ -23,7 +23,14 @@ from swarmboard.marl.training import EpisodeSet, TrainingRun, episode_set, run_t
 from swarmboard.systems.lgc_marl import steering
 from swarmboard.systems.lgc_marl.effort import lgc_effort
 from swarmboard.systems.lgc_marl.meta import MetaSettings, meta_trained, within_budget
-from swarmboard.systems.lgc_marl.planner import PlannerSettings, collect_plans, make_plan, noted
+from swarmboard.systems.lgc_marl.planner import (
+    PlannerSettings,
+    collect_plans,
+    make_plan,
+    missions_to_plan,
+    noted,
+    plans_by_scene,
+)
 from swarmboard.systems.lgc_marl.replay import ReplayLearner
 from swarmboard.systems.lgc_marl.reward_writer import write_reward
 
@@ -83,13 +90,11 @@ class LgcMarl:
         except Unusable as unusable:
             return TrainingResult(failure=f"The reward is unusable. {unusable}")
 
-        # The planner writes the plans to train on. Those of a chore serve all its starts.
-        bank, few = None, max(plans // 4, 1)
+        # The planner writes the plans to train on.
+        bank = None
         if plans and planning.planner != "oracle":
-            other_chores = [mission for mission in dev if mission.chore is not train[0].chore]
-            asked = [*train[:plans], *other_chores[:few], *(mission for scene in scenes for mission in scene[:few])]
-            once = list({mission.id: mission for mission in asked}.values())
-            bank = await collect_plans(training, once, partial(self._plan, planning=planning, asking=asking))
+            asked = missions_to_plan(train, dev, scenes, plans)
+            bank = await collect_plans(training, asked, partial(self._plan, planning=planning, asking=asking))
 
         def episode_sets() -> tuple[list[EpisodeSet], Sequence[tuple[EpisodeSet, EpisodeSet]]]:
             new = (train[0].new_scenes() or [NewScene(train, dev)]) if meta.adaptation else []
@@ -116,9 +121,7 @@ class LgcMarl:
         recipe = training.seed, self._policy_class(graph), updates, settings, ppo
         result = await run_training(training, settings.steps, learn)
         if bank is not None:
-            result.plans = dict.fromkeys((scene[0].chore.room.scene for scene in (train, *scenes)), 0)
-            for chore in {mission.chore for scene in (train, *scenes) for mission in scene} & bank.keys():
-                result.plans[chore.room.scene] = result.plans.get(chore.room.scene, 0) + len(bank[chore])
+            result.plans = plans_by_scene(bank, [train, *scenes])
         return result
 
     async def solve(

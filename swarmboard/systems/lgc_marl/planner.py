@@ -1,6 +1,6 @@
 """The LLM planner, and the LLM critic that sends its plans back."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -94,6 +94,23 @@ def noted(plan: sb.Plan | None, mission: sb.Mission, model: sb.Model) -> sb.Plan
         usable = None
     model.note(plan=mission.validity(usable) if usable else "unusable")
     return usable
+
+
+def missions_to_plan(
+    train: Sequence[sb.Mission], dev: Sequence[sb.Mission], scenes: Sequence[Sequence[sb.Mission]], plans: int
+) -> list[sb.Mission]:
+    """Choose `plans` train missions, and a quarter as many of each other kind. A plan serves all its chore's starts."""
+    few, other_chores = max(plans // 4, 1), [mission for mission in dev if mission.chore is not train[0].chore]
+    asked = [*train[:plans], *other_chores[:few], *(mission for scene in scenes for mission in scene[:few])]
+    return list({mission.id: mission for mission in asked}.values())
+
+
+def plans_by_scene(bank: Mapping[Chore, Sequence[sb.Plan]], scenes: Sequence[Sequence[sb.Mission]]) -> dict[str, int]:
+    """Count the plans that there are to train on in each floor plan."""
+    counts = dict.fromkeys((scene[0].chore.room.scene for scene in scenes), 0)
+    for chore in {mission.chore for scene in scenes for mission in scene} & bank.keys():
+        counts[chore.room.scene] = counts.get(chore.room.scene, 0) + len(bank[chore])
+    return counts
 
 
 async def collect_plans(
