@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from tabulate import tabulate
 
 import swarmboard as sb
-from swarmboard.harness.storage.format import TAPE
-from swarmboard.harness.storage.journal import read_journal
+from swarmboard.harness.storage.format import Run
+from swarmboard.harness.storage.traces import read_tapes
 
 
 def main(suite: str) -> None:
@@ -20,8 +20,8 @@ def main(suite: str) -> None:
     rows = []
     for run in sb.run(suite).sort_values(["task", "system"]).to_dict("records"):
         training, estimate = run["training"], estimates.loc[run["task"], run["system"]]
-        # The tape holds each distinct request once, which is what the run would send with an empty cache.
-        sent = [entry for entry in read_journal(Path(run["folder"], TAPE)) if entry["prompt_tokens"]]
+        # The tapes hold each distinct request once, which is what the run would send with an empty cache.
+        sent = [entry for entry in read_tapes(Run.open(Path(run["folder"]))) if entry["prompt_tokens"]]
         found = {
             "calls": run["records"] * run["calls"] + run["seeds"] * training["calls"],
             "tokens": run["records"] * run["tokens"]

@@ -24,7 +24,8 @@ STATES: dict[str, Verb] = {
 """The words that say of a thing that a verb has been used on it."""
 LONGEST_NAME = 6
 """The most words into which a thing's name may be split, as in "soap bottle 2"."""
-_BEFORE_STATE = re.compile(r" (?:is|has been) (?:(?:taken|put|placed) )?| (?=(?:in|on) )", re.IGNORECASE)
+_IS = re.compile(r" (?:is|has been) (?:(?:taken|put|placed) )?", re.IGNORECASE)
+_BEFORE_PLACE = re.compile(r" (?=(?:in|on) )", re.IGNORECASE)
 _CARRYING = re.compile(r"\W*+(?:take|carry|bring|move) (.+?) (?:to|into|onto) (.+)", re.IGNORECASE)
 
 
@@ -62,7 +63,8 @@ def read_step(phrase: str, chore: Chore) -> Step:
 
 def read_fact(phrase: str, chore: Chore) -> Step:
     """Read a fact, such as "the fridge is open" or "Egg is in Fridge", as the step that brings it about."""
-    thing, *state = _BEFORE_STATE.split(" ".join(phrase.split()), maxsplit=1)
+    phrase = " ".join(phrase.split())
+    thing, *state = (_IS if _IS.search(phrase) else _BEFORE_PLACE).split(phrase, maxsplit=1)
     if not state:
         raise Unusable(f'{phrase.strip()[:60]!r} is not a fact to wait for, such as "Tin is on Bench".')
     verb = STATES.get(state[0].lower())

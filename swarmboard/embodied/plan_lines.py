@@ -31,7 +31,7 @@ FACTS = {
 
 _MARKUP = re.compile(r"[*`#]")
 _LINE = re.compile(r"\s*+(-\s*+|\d{1,3}[.):]\s*+)?(?:agent[ _]?(\d{1,3})\s*+[:-])?(.*)", re.IGNORECASE)
-_BETWEEN_STEPS = re.compile(r"[,;.]|\b(?:and|then)\b", re.IGNORECASE)
+_BETWEEN_STEPS = re.compile(r"[,;.]|\b(?:and|then)\b|(?<=\w) before(?: you)?\b", re.IGNORECASE)
 _WAITING = re.compile(r"\W*+wait (?:until|till|for)\b", re.IGNORECASE)
 _NO_STEP = re.compile(
     r"\W*+(?:(?:go|move|walk|navigate|head) (?:back |over )?(?:to|towards)\b|(?:wait|idle|(?:do )?nothing|none)?\W*+$)",

@@ -1,12 +1,14 @@
 """Compare two runs on the same items: their paired difference, their costs, and the items whose score changed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from swarmboard.harness.errors import BadInput
-from swarmboard.harness.storage.format import Manifest, Run, Scope, differing, reconciled
+from swarmboard.harness.storage.format import Manifest, Run, differing, reconciled
 from swarmboard.harness.storage.sequential import AnytimeDifference, anytime_difference
 from swarmboard.harness.storage.statistics import ALPHA, Difference, difference
 from swarmboard.report.columns import COMPARED
@@ -94,11 +96,12 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
     Raises `BadInput` with the reason if they cannot be compared. With `any_grader`, their grader versions may differ.
     """
     one, other = (run.manifest for run in reconciled([first, second]))
-    decided = _decided_items(first, second)
-    theirs, ours = (
-        [row for row in map(Row.of, _views(run, decided)) if row.summary.complete] for run in (first, second)
-    )
+    theirs, ours = ([row for row in map(Row.of, run.views()) if row.summary.complete] for run in (first, second))
     pairs = [(a, b) for a in theirs for b in ours if a.summary.by_item.keys() == b.summary.by_item.keys()]
+    items, comparisons = _where_stopped(first, second)
+    if is_stopped := len(items) > max((a.summary.items for a, _ in pairs), default=0):
+        theirs, ours = ([Row.of(run.on_items(items))] for run in (first, second))
+        pairs = [(theirs[0], ours[0])]
     reasons = {
         f"their tasks differ ({one.task}, {other.task})": one.task != other.task,
         f"{second.folder if theirs else first.folder} is incomplete": not (theirs and ours),
@@ -111,22 +114,26 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
     a, b = max(pairs, key=lambda pair: (pair[0].summary.items, pair[0].summary.seeds + pair[1].summary.seeds))
     means = (Flip(item, fmean(scores), fmean(b.summary.by_item[item])) for item, scores in a.summary.by_item.items())
     flips = sorted((flip for flip in means if abs(flip.second - flip.first) > 1e-9), key=lambda f: f.second - f.first)
-    if not decided:
+    if not is_stopped:
         return Comparison(a, b, difference(a.scores, b.scores), flips)
-    comparisons = max(each.comparisons for run in (first, second) for each in run.manifest.decisions)
-    return Comparison(
-        a, b, anytime_difference(a.scores, b.scores, comparisons, (one.is_trained, other.is_trained)), flips
-    )
+    trained = one.is_trained, other.is_trained
+    return Comparison(a, b, anytime_difference(a.scores, b.scores, comparisons, trained), flips)
 
 
-def _decided_items(*runs: Run) -> list[str]:
-    """Return the items on which the first of these runs to be stopped was judged, or none if neither was stopped."""
-    return min((view.manifest.scope.items for run in runs if (view := run.as_far_as_decided())), key=len, default=[])
+def _where_stopped(*runs: Run) -> tuple[list[str], int]:
+    """Return the items on which to compare runs of which one was stopped, and the comparisons to allow for.
 
-
-def _views(run: Run, items: list[str]) -> list[Run]:
-    """Return a run once for each of its scopes, which are cut down to these items if there are any."""
-    return [view.within(Scope(seeds=view.manifest.scope.seeds, items=items)) if items else view for view in run.views()]
+    They are those of the decision between the two, if there was one, and otherwise as many of the first as both have.
+    """
+    if not (stopped := [run for run in runs if run.as_far_as_decided()]):
+        return [], 1
+    counts = [(Counter(record.item for record in run.records()), run.manifest.scope.seeds) for run in runs]
+    order = stopped[0].manifest.scope.items
+    shared = list(takewhile(lambda item: all(own[item] == seeds for own, seeds in counts), order))
+    pair = {run.manifest.fingerprint for run in runs}
+    between = (each for run in stopped for each in run.manifest.decisions if set(each.fingerprints) == pair)
+    decision = next(between, None)
+    return (shared[: decision.items], decision.comparisons) if decision else (shared, 1)
 
 
 def grading_difference(one: Manifest, other: Manifest, *, any_grader: bool = False) -> str:

@@ -37,6 +37,8 @@ def meaning(chosen):
         "Agent 1: wait until Locker is open, take the mug from Locker to Crate, wait for Agent 0",
         "Agent 0: open Locker, wait until Mug is in or on Crate, close Locker\n"
         "Agent 1: wait until Locker is open, take Mug, put Mug in or on Crate",
+        "Agent 0: open Locker, wait until Mug is in Crate before you close Locker\n"
+        "Agent 1: wait until the Locker at Crate is open, take Mug to Crate",
         written(MEANT, "json"),
     ],
 )
@@ -60,6 +62,7 @@ def test_the_first_line_has_the_right_of_way_even_with_nothing_to_do():
         ("Agent 0: pick Mug and Knife", "none of the verbs"),
         ("Agent 0: put Mug or Knife", "no 'or'"),
         ("Agent 0: carry Mug to Crate or Locker", "more than one step"),
+        ("Agent 0: Before you open Locker, pick Knife", "none of the verbs"),
         ("Agent 2: pick Knife", "numbered 0 to 1"),
         ("Agent 0: wait until Lamp is on, pick Knife\nAgent 1: wait until Knife is held, toggle Lamp", "circle"),
     ],

@@ -144,7 +144,7 @@ class Runner:
                         group.create_task(self._run_fold(run, seed, fold, ahead, group))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
-        for progress in (run.progress for run in runs if not self.unanswered):
+        for progress in sorted((run.progress for run in runs if not self.unanswered), key=lambda each: each.items_done):
             if progress.items_done < progress.items and not progress.is_decided:
                 left = f"{progress.items - progress.items_done} item(s) of {progress.name} ended without a result"
                 raise SystemCrash(f"{left}, because its system or task cancelled the work or raised CancelledError.")
@@ -172,6 +172,9 @@ class Runner:
                 self.unanswered = error
                 self._referee.give_up(job)
                 return
+            except asyncio.CancelledError:  # if `fit` let it escape, the runs that wait for this one must end too
+                self._referee.give_up(job)
+                raise
             arguments[unfilled(job.system.solve)[0]] = trained
         for problem in run.items(seed, fold):
             if not await self._referee.admits(job, problem.id, ahead):

@@ -63,6 +63,7 @@ class Comparison:
                 self.decision = Decision(
                     run=_title(pairing.job.manifest),
                     against=self._against,
+                    fingerprints=(pairing.job.manifest.fingerprint, pairing.against.manifest.fingerprint),
                     outcome=outcome,
                     items=items,
                     scores=(own.mean(), other.mean()),

@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -45,6 +45,12 @@ class _Outcome(BaseModel):
     cost: Cost
     roles: dict[str, Cost]
     grading: Cost
+    was_cut_short: bool = False
+    """Whether a limit or a crash ended it. Such an outcome is not saved, since the next command may do better."""
+
+
+class _NotToSave(Exception):
+    """Carries an outcome past the tape."""
 
 
 @dataclass
@@ -134,7 +140,8 @@ class MeteredTraining:
         attempt = await self._attempt(solver, problem, self.seed)
         meter, grading = attempt.meter, cost_of(attempt.grading.calls)
         trial = Trial(attempt.grade.score, meter.tokens, str(attempt.reply))
-        return _Outcome(trial=trial, cost=meter.cost(), roles=self._by_role(meter), grading=grading)
+        costs = {"cost": meter.cost(), "roles": self._by_role(meter), "grading": grading}
+        return _Outcome.model_validate({"trial": trial, "was_cut_short": attempt.status in ("limit", "error"), **costs})
 
     async def _recall(self, solver: NamedSolver, problem: Problem) -> _Outcome:
         """Return the outcome of a trial from the tape, after running it if it is not there."""
@@ -143,10 +150,15 @@ class MeteredTraining:
             return await self._try(solver.solve, problem)  # recorded replies belong to their authors, and are not taped
 
         async def run() -> Completion:
-            return Completion(json.dumps((await self._try(solver.solve, problem)).model_dump(exclude_defaults=True)))
+            if (outcome := await self._try(solver.solve, problem)).was_cut_short:
+                raise _NotToSave(outcome)
+            return Completion(json.dumps(outcome.model_dump(exclude_defaults=True)))
 
         key = digest("trial", self.weights.name, solver.name, problem.id)  # the folder is named by the seed and fold
-        return _Outcome.model_validate(json.loads((await transport.taped(key, run, "a trial")).text))
+        try:
+            return _Outcome.model_validate(json.loads((await transport.taped(key, run, "a trial")).text))
+        except _NotToSave as unsaved:
+            return cast(_Outcome, unsaved.args[0])
 
     def _by_role(self, meter: Meter) -> dict[str, Cost]:
         return {

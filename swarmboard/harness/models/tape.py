@@ -102,19 +102,20 @@ class Tape:
         self._journal, self._index, self._number = Journal(path), index, index.take(path)
         self._main: Tape = main or self
         self._own = self._number, self._main._number
+        self._of_run: set[int] = main._of_run if main else set()  # the two tapes of a run share this
+        self._of_run.add(self._number)
         self._names: dict[str, str] = {}
 
     @property
     def has_replies(self) -> bool:
         """Whether a model has replied to any request of this run, in this command or an earlier one."""
-        return any(self._index.replies[number] for number in self._own)
+        return any(self._index.replies[number] for number in self._of_run)
 
     @property
     def cut_off_so_far(self) -> int:
         """The number of this run's replies if they all reached the output limit before any answer, and otherwise 0."""
-        own = set(self._own)
-        cut_off = sum(self._index.cut_off[number] for number in own)
-        return cut_off if cut_off and cut_off == sum(self._index.replies[number] for number in own) else 0
+        cut_off = sum(self._index.cut_off[number] for number in self._of_run)
+        return cut_off if cut_off and cut_off == sum(self._index.replies[number] for number in self._of_run) else 0
 
     def get(
         self, key: str, model: str = "", reuse: Callable[[Completion], Completion | None] = lambda each: each

@@ -71,14 +71,14 @@ def plan_pairings(jobs: Sequence[Job], settings: Settings) -> list[Pairing]:
 
 def _reference_of(job: Job, jobs: Sequence[Job]) -> Job:
     """Return the run of the first system on a job's task and backbone. A lone system is compared between backbones."""
-    peers = [other for other in jobs if other.task is job.task]
-    firsts = [other for other in peers if (other.system, other.options) == (peers[0].system, peers[0].options)]
+    first, *_ = peers = [other for other in jobs if other.task is job.task]
+    firsts = [each for each in peers if (each.system, each.manifest.changed) == (first.system, first.manifest.changed)]
     on_same_backbone = (other for other in firsts if other.backbone.name == job.backbone.name)
-    return next(on_same_backbone, peers[0]) if len(firsts) < len(peers) else peers[0]
+    return next(on_same_backbone, first) if len(firsts) < len(peers) else first
 
 
 def _baseline_of(job: Job, stored: Sequence[Run]) -> Run:
-    """Return the newest finished run of a job's row that has all of its items."""
+    """Return the newest finished run of a job's row that has the same items."""
     new = job.manifest
     versions = [
         view
@@ -92,8 +92,8 @@ def _baseline_of(job: Job, stored: Sequence[Run]) -> Run:
     about = f"{new.system} on {new.task}"
     if not versions:
         raise BadInput(f"--baseline has no finished run of {about} with the same backbone and options.")
-    if not (fitting := [run for run in versions if set(run.manifest.scope.items) >= job.items.keys()]):
-        raise BadInput(f"The baseline's run of {about} lacks some items. Give the --limit that it was made with.")
+    if not (fitting := [run for run in versions if set(run.manifest.scope.items) == job.items.keys()]):
+        raise BadInput(f"The baseline's run of {about} has other items. Give the --limit that it was made with.")
     newest = max(fitting, key=lambda run: run.manifest.started)
     if len({each.as_of_today(each.fingerprints["data"]) for each in (new, newest.manifest)}) > 1:
         raise BadInput(f"The data of {new.task} have changed since {newest.folder} was made.")

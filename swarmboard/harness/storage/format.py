@@ -163,6 +163,8 @@ class Decision(BaseModel):
     """The name of the run that was judged."""
     against: str
     """The name of the run that it was compared with."""
+    fingerprints: tuple[str, str]
+    """The fingerprints of those two runs."""
     outcome: Outcome
     """What was found of the judged run."""
     items: int = Field(gt=0, le=LARGEST)
@@ -500,16 +502,19 @@ class Run:
         """Return the same run, restricted to these seeds and items."""
         return Run(self.folder, self.manifest.model_copy(update={"scope": scope, "earlier_scopes": []}))
 
+    def on_items(self, items: list[str]) -> "Run":
+        """Return the same run, restricted to these items."""
+        return self.within(Scope(seeds=self.manifest.scope.seeds, items=items))
+
     def is_complete(self) -> bool:
         """Return whether every seed and item of the scope has a record."""
         return sum(1 for _ in self.records()) == self.manifest.scope.seeds * len(self.manifest.scope.items)
 
     def as_far_as_decided(self) -> "Run | None":
         """Return the run on the items that its decisions rest on, or None unless `--until-decided` has stopped it."""
-        scope, decisions = self.manifest.scope, self.manifest.decisions
-        if not decisions or self.is_complete():
+        if not (decisions := self.manifest.decisions) or self.is_complete():
             return None
-        return self.within(Scope(seeds=scope.seeds, items=scope.items[: max(each.items for each in decisions)]))
+        return self.on_items(self.manifest.scope.items[: max(each.items for each in decisions)])
 
     def views(self) -> list["Run"]:
         """Return the run once for each scope to report: the current one, and earlier ones that it has not replaced."""

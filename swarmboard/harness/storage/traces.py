@@ -18,8 +18,8 @@ from swarmboard.harness.storage.format import (
     CALLS,
     LOCAL,
     TAPE,
-    TAPES,
     TRACES,
+    TRAINING_TAPE,
     Count,
     Finish,
     Run,
@@ -152,8 +152,12 @@ def read_tape(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def read_tapes(run: Run) -> Iterator[dict[str, Any]]:
-    """Yield the entries of a run's tape, and then those of its training's."""
-    return chain.from_iterable(read_tape(run.folder / name) for name in TAPES)
+    """Yield the entries of a run's tape, and then those that only its training's has."""
+    seen = set()
+    for entry in read_tape(run.folder / TAPE):
+        seen.add(entry["key"])
+        yield entry
+    yield from (entry for entry in read_tape(run.folder / TRAINING_TAPE) if entry["key"] not in seen)
 
 
 def read_traces(run: Run, *, prompts: bool) -> Iterator[dict[str, Any]]:

@@ -129,6 +129,31 @@ def test_the_reference_waits_for_a_system_that_is_still_training(decide, server)
     assert len(server.requests) <= 2 * (decisions()["learner on scripted"].items + 4)
 
 
+def test_a_training_that_is_cancelled_does_not_leave_the_reference_waiting(decide):
+    async def fit(training):
+        raise asyncio.CancelledError
+
+    @sb.system(fit=fit)
+    async def learner(problem, model, trained):
+        return ""
+
+    with pytest.raises(sb.SystemCrash, match="learner"):
+        decide(30, system=[solver, learner])
+
+
+def test_compare_keeps_to_a_pair_s_own_decision_and_prefers_more_items_that_are_finished(decide):
+    def compared(frame):
+        found = json.loads(bench("compare", *frame.sort_values("mean")["folder"], "--json").stdout)
+        return found["items"], "stopped_early" in found
+
+    pair, [decision] = decide(50, 70), decisions().values()
+    decide(50, 0)
+    assert decisions()["solver (skill=0) on scripted"].items < decision.items
+    assert compared(pair) == (decision.items, True)
+    decide(50, 70, until_decided=False, limit=500)
+    assert compared(decide(50, 70)) == (500, False)
+
+
 def test_splits_that_a_user_has_sorted_do_not_mislead_it(decide, server):
     def leads_in_the_first_fifth(body):
         skill, item = map(int, re.findall(r"\d+", prompt_of(body)))
@@ -171,7 +196,7 @@ def test_the_gate_needs_only_the_first_items(decide, server, skill, outcome, cod
         ([50, 60], {"margin": 2}, "--margin"),
         ([50, 60], {"equal_cost": True}, "cannot go with"),
         ([60], {"baseline": "baseline"}, "no finished run of solver"),
-        ([50], {"baseline": "baseline"}, "lacks some items"),
+        ([50], {"baseline": "baseline"}, "has other items"),
     ],
 )
 def test_what_cannot_be_decided_is_refused_before_any_request(decide, server, skills, settings, reason):
