@@ -59,6 +59,8 @@ PRECEDED = re.compile(
     r"|^(?:\d+|(?i:at least|at most|over|under|above|below)) $"
 )
 """Matches the text before a number that makes it part of something else."""
+BARE = re.compile(r"0|[1-9][0-9]{0,99}")
+"""Matches a whole number that is in plain digits already, as most labels and answers are."""
 LONGEST_NUMBER = 1000
 AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 """Matches a number such as 1,234, whose mark could start the decimals or group the thousands."""
@@ -80,6 +82,8 @@ def number_in(text: str, question: str = "", *, whole: bool = True) -> str | Non
         question: The question, whose own numbers a sentence may repeat.
         whole: Whether "042" is the number 42. If not, it is a code, and keeps its zeros.
     """
+    if BARE.fullmatch(text):
+        return text
     text = plain(text)
     text = shorter if NUMBER.search(shorter := ASIDE.sub("", text)) else text
     if len(bold := [span for span in BOLD.findall(text) if NUMBER.search(span)]) == 1 and text != f"**{bold[0]}**":
@@ -95,7 +99,7 @@ def number_in(text: str, question: str = "", *, whole: bool = True) -> str | Non
     given = {_value(match, "", whole) for match in NUMBER.finditer(asked)}
 
     def is_given(match: re.Match[str]) -> bool:
-        return _value(match, "", whole) in given
+        return bool(given) and _value(match, "", whole) in given
 
     telling = (each for each in sentences(text) if not all(map(is_given, NUMBER.finditer(each))))
     text = next(telling, None) or next((each for each in sentences(text) if NUMBER.search(each)), "")
