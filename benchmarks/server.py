@@ -6,19 +6,23 @@ because with a web framework it would be as slow as the fastest client that it m
 
 import asyncio
 import json
+import math
 import re
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from pathlib import Path
 
+from benchmarks.prefix_cache import CHARACTERS_PER_TOKEN, PrefixCache, as_text, blocks_of
 from tests.support.capable import served
 
 MODEL = "scripted"
 SCRIPTS = {"constant": lambda body: "Answer: 1", "capable": served}
+CACHE_TOKENS = [16_000, 64_000, math.inf]
+"""The sizes of the prefix caches that a server can keep side by side, so that one run measures them all."""
 LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 
@@ -32,6 +36,9 @@ class Statistics:
     """Seconds spent on requests, summed over all slots."""
     first_request: float = 0
     last_reply: float = 0
+    prompt_tokens: int = 0
+    reused_tokens: list = field(default_factory=lambda: [0] * len(CACHE_TOKENS))
+    """For each of `CACHE_TOKENS`, the prompt tokens that a cache of that size had. A caching server counts them."""
 
     @property
     def span(self):
@@ -41,7 +48,8 @@ class Statistics:
 class Service:
     """The server itself, which runs in the child process."""
 
-    def __init__(self, script, delay, slots):
+    def __init__(self, script, delay, slots, caching):
+        self._caches = [PrefixCache(tokens) for tokens in CACHE_TOKENS if caching]
         self._script, self._delay, self._slots = script, delay, asyncio.Semaphore(slots)
         self._statistics = Statistics()
 
@@ -68,12 +76,23 @@ class Service:
         async with self._slots:
             began = time.monotonic()
             completion = self._completion(body)
+            if self._caches:
+                self._read_through_caches(body["messages"], completion["choices"][0]["message"])
             if self._delay:  # the time that the script takes counts towards the delay
                 await asyncio.sleep(began + self._delay - time.monotonic())
             statistics.last_reply = time.monotonic()
         statistics.requests += 1
         statistics.busy_seconds += statistics.last_reply - began
         return completion
+
+    def _read_through_caches(self, messages, reply):
+        """Count what each cache has of a prompt. It then keeps the reply too, with which a chat's next turn goes on."""
+        prompt = as_text(messages)
+        read, whole = blocks_of(prompt), blocks_of(prompt + as_text([reply]))
+        self._statistics.prompt_tokens += len(prompt) // CHARACTERS_PER_TOKEN
+        for index, cache in enumerate(self._caches):
+            self._statistics.reused_tokens[index] += cache.use(read)
+            cache.use(whole)
 
     def _completion(self, body):
         """Build a reply. Its `n` samples share one slot and one delay, which favours the peers that use `n`."""
@@ -116,8 +135,8 @@ class Server:
 
 
 @contextmanager
-def serving(script="constant", delay=0, slots=64):
-    command = [sys.executable, "-m", __name__, script, str(delay), str(slots)]
+def serving(script="constant", delay=0, slots=64, caching=False):
+    command = [sys.executable, "-m", __name__, script, str(delay), str(slots), str(int(caching))]
     with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE) as process:
         try:
             yield Server(int(process.stdout.readline()))
@@ -125,8 +144,8 @@ def serving(script="constant", delay=0, slots=64):
             process.kill()
 
 
-async def main(script, delay, slots):
-    service = Service(SCRIPTS[script], float(delay), int(slots))
+async def main(script, delay, slots, caching):
+    service = Service(SCRIPTS[script], float(delay), int(slots), int(caching))
     listener = await asyncio.start_server(service.converse, "127.0.0.1", 0, backlog=1024)
     print(listener.sockets[0].getsockname()[1], flush=True)
     await listener.serve_forever()

@@ -5,21 +5,15 @@ import pytest
 import swarmboard as sb
 from benchmarks.processes import BENCH, calls_sent, execute
 from benchmarks.server import serving
-from benchmarks.workloads import DELAY, IN_FLIGHT, SEEDS, as_flags, scaled
+from benchmarks.workloads import DELAY, IN_FLIGHT, SEEDS, as_flags, scaled, swarm
 from tests.support.paths import MIRROR, needs
 
-
-def swarm(share):
-    """Return options that scale the default search's steps and its dev evaluations down by the same share."""
-    steps = scaled(200 * share)
-    return {"selector": "none", "steps": steps, "checkpoint_every": max(1, steps // 4), "dev_items": 5 * steps // 2}
-
-
+NO_SELECTOR = {"selector": "none"}
 SWEEPS = {
     "tot": ("tot", ["game24"], scaled(15), {}),
     "got": ("got", ["game24"], scaled(30), {}),
-    "dynaswarm-one-task": ("dynaswarm", ["game24"], scaled(6), swarm(0.06)),
-    "dynaswarm-three-tasks": ("dynaswarm", ["game24", "mmlu", "bbh"], scaled(2), swarm(0.02)),
+    "dynaswarm-one-task": ("dynaswarm", ["game24"], scaled(6), swarm(0.06) | NO_SELECTOR),
+    "dynaswarm-three-tasks": ("dynaswarm", ["game24", "mmlu", "bbh"], scaled(2), swarm(0.02) | NO_SELECTOR),
 }
 
 

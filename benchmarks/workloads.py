@@ -19,5 +19,11 @@ def write_questions(folder, count):
     return path, count // 2 / count
 
 
+def swarm(share):
+    """Return options that scale the default search's steps and its dev evaluations down by the same share."""
+    steps = scaled(200 * share)
+    return {"steps": steps, "checkpoint_every": max(1, steps // 4), "dev_items": 5 * steps // 2}
+
+
 def as_flags(options):
     return [part for name, value in options.items() for part in ("--set", f"{name}={value}")]

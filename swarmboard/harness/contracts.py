@@ -305,7 +305,10 @@ class Training(Workshop, Protocol):
         """
 
     async def idle(self) -> None:
-        """Wait until another request could be sent at once. Use it to start trials that are in no hurry."""
+        """Wait until another request could be sent at once. Use it to start trials that are in no hurry.
+
+        The trials that the calling task starts from then on give way to others.
+        """
 
     async def consult(self, work: Callable[..., Awaitable[Result]], problem: Problem) -> Result:
         """Let a function ask the model about a problem, and return its result without grading it.

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, ExitStack, closing
 from copy import deepcopy
 from dataclasses import dataclass, field, is_dataclass
 from functools import partial
+from itertools import count
 from typing import Protocol
 
 from swarmboard.harness import options
@@ -22,7 +23,7 @@ from swarmboard.harness.execution.progress import RunProgress, show_progress
 from swarmboard.harness.execution.recorder import RunFolder, open_folder
 from swarmboard.harness.execution.stalls import warn_of_blocking_systems
 from swarmboard.harness.execution.stopping import Referee
-from swarmboard.harness.execution.training import train_if_missing
+from swarmboard.harness.execution.training import IN_NO_HURRY, train_if_missing
 from swarmboard.harness.models.cache import ReplyCache, cache_file
 from swarmboard.harness.models.dispatch import Dispatcher, LiveTransport
 from swarmboard.harness.models.item_limits import LastActivity
@@ -41,6 +42,7 @@ from swarmboard.harness.storage.locking import Busy
 from swarmboard.harness.util.event_loop import on_this_thread, to_completion
 from swarmboard.harness.util.files import allow_open_files
 from swarmboard.harness.util.hashing import digest
+from swarmboard.harness.util.slots import TURN
 
 RETRY_SECONDS = 1
 """Seconds between two tries to open the run folders that other commands are working on."""
@@ -130,6 +132,8 @@ class Runner:
         # Open twice as many items as there are request slots, so that the engine stays busy during grading.
         self._most_open = 2 * concurrency
         self._open_items = asyncio.Semaphore(self._most_open)
+        # The requests of the oldest item go first, so that its next prompt finds the last in a server's prefix cache.
+        self._turns = count()
         self._trainings: dict[tuple[str, int, int], asyncio.Lock] = defaultdict(asyncio.Lock)
         self.unanswered: Unanswered | None = None
         """The latest request failure that left an item or training unfinished."""
@@ -186,6 +190,7 @@ class Runner:
 
     async def _run_trial(self, run: PendingRun, solver: AnySolver, problem: Problem, seed: int) -> Attempt:
         async with self._open_items:
+            TURN.set(next(self._turns) + self._most_open * IN_NO_HURRY.get())
             with run.progress.working_on(problem.id, seed):
                 attempt = await run.training_evaluator.attempt(solver, problem, seed)
             run.progress.attempt_done(attempt.meter)
@@ -194,6 +199,7 @@ class Runner:
     async def _run_item(self, run: PendingRun, solver: AnySolver, problem: Problem, seed: int, fold: int) -> None:
         """Solve and record one test item, then release the slot that `_run_fold` acquired for it."""
         watcher, record = self._watcher, None
+        TURN.set(next(self._turns))
         try:
             with run.progress.working_on(problem.id, seed):
                 attempt = await run.evaluator.attempt(solver, problem, seed, watcher.called if watcher else None)

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -32,6 +33,8 @@ from swarmboard.harness.util.hashing import checksum, digest
 T = TypeVar("T")
 RunTrial = Callable[[Solver, Problem, int], Awaitable[Attempt]]
 """A function that runs and grades a solver on a problem with a seed."""
+IN_NO_HURRY: ContextVar[bool] = ContextVar("in_no_hurry", default=False)
+"""Whether the running task has waited for `Training.idle`, so that its trials give way to others."""
 PAID_AGAIN = (
     "Warning: {} has no weights for seed {}, which is therefore trained again. It has no tape of its training either, "
     "so the model is asked again for any replies that are neither on its main tape nor in the cache."
@@ -105,6 +108,7 @@ class MeteredTraining:
         return await together(*(self._trial(solver, problem) for solver, problem in attempts))
 
     async def idle(self) -> None:
+        IN_NO_HURRY.set(True)
         await self._limiter.idle()
 
     async def consult(self, work: Callable[..., Awaitable[T]], problem: Problem) -> T:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from swarmboard.harness.errors import Failure, Incomplete
 from swarmboard.harness.models.requests import Completion, Engine, Request
+from swarmboard.harness.util.slots import Slots
 
 IDLE_SECONDS = 0.02
 """Seconds between two checks for a free request slot."""
@@ -54,7 +55,7 @@ class RequestLimiter:
     """
 
     def __init__(self, concurrency: int, spent: Spent, budget: int | None = None) -> None:
-        self._slots = asyncio.Semaphore(concurrency)
+        self._slots = Slots(concurrency)
         self._idle_lock = asyncio.Lock()
         self._spent, self._budget = spent, budget
         self._reserved = 0
@@ -82,7 +83,7 @@ class RequestLimiter:
         """Wait until a request slot is free. Callers pass one at a time, so that each has a moment to take slots."""
         async with self._idle_lock:
             await asyncio.sleep(IDLE_SECONDS)
-            while self._slots.locked():
+            while self._slots.are_taken:
                 await asyncio.sleep(IDLE_SECONDS)
 
     async def _reserve(self, request: Request, budget: int) -> int:

@@ -3,11 +3,11 @@
 import asyncio
 import math
 import random
-from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from swarmboard.harness.engines.openai.faults import Retry
+from swarmboard.harness.util.slots import Slots
 
 T = TypeVar("T")
 Faults = Sequence[Retry]
@@ -59,32 +59,12 @@ def pause(doublings: float = 0) -> float:
     return min(FIRST_PAUSE * 2.0 ** min(doublings, ATTEMPTS), LONGEST_PAUSE) * random.uniform(0.5, 1)
 
 
-class Throttle:
-    """A semaphore whose limit falls under overload and recovers as requests succeed. At first it has no limit."""
+class Throttle(Slots):
+    """Slots whose limit falls under overload and recovers as requests succeed. At first there is no limit."""
 
     def __init__(self) -> None:
-        self.limit = math.inf
-        self._inside = self._replies_since_overload = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-
-    async def __aenter__(self) -> None:
-        if not self._waiting and self._inside + 1 <= self.limit:
-            self._inside += 1
-            return
-        self._waiting.append(turn := asyncio.get_running_loop().create_future())
-        try:
-            await turn
-        except asyncio.CancelledError:
-            if not turn.cancelled():
-                await self.__aexit__()
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        self._inside -= 1
-        while self._waiting and self._inside + 1 <= self.limit:
-            if not (turn := self._waiting.popleft()).cancelled():
-                self._inside += 1
-                turn.set_result(None)
+        super().__init__(math.inf)
+        self._replies_since_overload = 0
 
     def narrow(self, wanted: int, accepted: int) -> None:
         """Lower the limit by one.

@@ -4,10 +4,11 @@ import asyncio
 import math
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 
+from swarmboard.harness.engines.openai.affinity import RecentPrompts, blocks_of
 from swarmboard.harness.engines.openai.backoff import ATTEMPTS, Faults, GaveUp, Throttle, pause, with_retries
 from swarmboard.harness.engines.openai.faults import Away, Overloaded, RateLimited, Refusal, Rejection, Retry
 from swarmboard.harness.engines.openai.fields import Body, Dialect, named, needed
@@ -25,6 +26,8 @@ OUTAGE_SECONDS = 120
 """The failures must also have lasted this many seconds, unless a request has used up its attempts."""
 WARN_SECONDS = 5
 """Seconds for which a server may fail before the user is warned."""
+MOST_SHARE = 1.1
+"""A server that has seen the beginning of a prompt gets it, unless its load is this many times the mean."""
 FIELD_ADVICE = "If a field is at fault, --request NAME=VALUE sets it, and --request NAME=null leaves it out."
 
 
@@ -43,6 +46,8 @@ class Server:
     """The time until which other servers are preferred."""
     warn_at: float = 0
     """The time after which another failure brings a warning."""
+    prompts: RecentPrompts = field(default_factory=RecentPrompts)
+    """What it was sent lately, if there are other servers."""
 
     def failed(self, fault: Retry, how_long: str) -> None:
         """Record a failed attempt, and warn once if the server keeps failing."""
@@ -64,7 +69,7 @@ class Server:
 
 
 class ServerEngine:
-    """Sends each request to the least loaded of a model's servers, and retries it after a temporary fault.
+    """Sends each request to one of a model's servers, and retries it after a temporary fault.
 
     Args:
         urls: The servers' base URLs.
@@ -110,8 +115,8 @@ class ServerEngine:
             advice = f"{guess} Check --backbone, and that --base-url ends in /v1." if refusal.status == 404 else ""
             if refusal.status in (401, 403) and self._key.variable:
                 advice = f"Check {self._key.variable}."
-            if isinstance(refusal, Rejection) and (field := named(refusal, needed(request))):
-                advice = f"The system needs {field}, so choose a model and a server that support them."
+            if isinstance(refusal, Rejection) and (name := named(refusal, needed(request))):
+                advice = f"The system needs {name}, so choose a model and a server that support them."
             raise refusal.for_user(advice or FIELD_ADVICE * isinstance(refusal, Rejection)) from None
 
     async def _check_others_are_answered(self, request: Request) -> None:
@@ -152,7 +157,7 @@ class ServerEngine:
         if self._failures >= SUSTAINED:
             try:
                 control = _without_text(request)
-                await self._dialect.send(control, partial(self._ask, self._choose(but=None), control, first=False))
+                await self._dialect.send(control, partial(self._ask, self._choose(control), control, first=False))
             except Retry as fault:
                 return isinstance(fault, Away)
         return False
@@ -165,7 +170,7 @@ class ServerEngine:
         async def attempt(faults: Faults) -> Completion:
             nonlocal server
             async with self._throttle:
-                server = self._choose(but=server)
+                server = self._choose(request, but=server)
                 try:
                     return await self._ask(server, request, body, first=not faults)
                 except Retry as fault:
@@ -190,9 +195,17 @@ class ServerEngine:
         if self._failures >= OUTAGE_FAILURES and long_enough and not (self._first_tries or self._worth_waiting(fault)):
             raise Outage(f"{self._failures} attempts in a row failed, the last {fault}.")
 
-    def _choose(self, but: Server | None) -> Server:
-        now = time.monotonic()
-        server = min(self._servers, key=lambda each: (each.resting_until > now, each is but, each.load))
+    def _choose(self, request: Request, but: Server | None = None) -> Server:
+        """Of the sound servers that are not crowded, take the one that has seen most of the prompt, or the idlest."""
+        now, blocks = time.monotonic(), blocks_of(request.text) if len(self._servers) > 1 else []
+        crowded = MOST_SHARE * (self._load + 1) / len(self._servers)
+
+        def drawbacks(server: Server) -> tuple[int, ...]:
+            seen = server.prompts.shared_with(blocks) if server.load < crowded else -1
+            return server.resting_until > now, server is but, -seen, server.load
+
+        server = min(self._servers, key=drawbacks)
+        server.prompts.add(blocks)
         server.rest()
         return server
 
