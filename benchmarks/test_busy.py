@@ -6,6 +6,8 @@ import swarmboard as sb
 from benchmarks.processes import BENCH, calls_sent, execute
 from benchmarks.server import serving
 from benchmarks.workloads import DELAY, IN_FLIGHT, SEEDS, as_flags, scaled, swarm
+from swarmboard.harness.engines.weights import locate
+from swarmboard.learning.controllers import MINI_LM
 from tests.support.paths import MIRROR, needs
 
 NO_SELECTOR = {"selector": "none"}
@@ -32,6 +34,25 @@ def test_sweep(benchmark, figure, tmp_path, sweep):
     assert served.requests == calls_sent(done)
     assert list(sb.load(tmp_path / "results").status) == ["ok"] * len(tasks) * items * SEEDS
 
+    report(benchmark, figure, sweep, served)
+
+
+def test_multi_agent_suite(benchmark, figure, tmp_path):
+    """Run the suite on one of its tasks, with every training cut down. g-designer and maas need MiniLM's weights."""
+    needs(MIRROR / "gsm8k")
+    brief = swarm(0.02) | NO_SELECTOR | {"train_items": scaled(4), "epochs": 1, "draws": 4, "edits": scaled(3)}
+    flags = ["--task", "gsm8k", "--limit", scaled(10), "--seeds", 2, "--concurrency", IN_FLIGHT]
+    embedder = {"embedder": locate(MINI_LM).fetch()}
+
+    with serving("capable", DELAY, IN_FLIGHT) as server:
+        command = [*BENCH, "run", "multi-agent", *flags, *as_flags(brief | embedder), *server.flags]
+        done = benchmark.pedantic(execute, (command, tmp_path))
+        served = server.take_statistics()
+    assert served.requests == calls_sent(done)
+    report(benchmark, figure, "multi-agent", served)
+
+
+def report(benchmark, figure, sweep, served):
     benchmark.extra_info |= vars(served)
     busy = 100 * served.busy_seconds / (IN_FLIGHT * served.span)
     # If this is well above the delay, the server was short of CPU time, and looks busier than we really kept it.

@@ -21,7 +21,7 @@ BOX = ["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork", "--mo
 def test_on_two_nodes_whose_workers_are_killed_nothing_is_lost_or_counted_twice(tiny_model):
     if sys.platform != "linux" or subprocess.run([*BOX, "true"], check=False).returncode:
         pytest.skip("needs a network namespace")
-    kinds = ["programs", "own", "selector", "engine", *["policy"] * (MIRROR / "thor").exists()]
+    kinds = ["programs", "own", "agent", "learners", "selector", "engine", *["policy"] * (MIRROR / "thor").exists()]
     program = "import sys; from tests.support.two_nodes import main; main(*sys.argv[1:])"
     with TemporaryDirectory(dir="/tmp") as short:  # Ray's sockets need a short path
         places = {"HOME": short, "RAY_TMPDIR": short, "PYTHONPATH": str(ROOT), "RAY_USAGE_STATS_ENABLED": "0"}
@@ -31,6 +31,7 @@ def test_on_two_nodes_whose_workers_are_killed_nothing_is_lost_or_counted_twice(
         outcome = json.loads(Path(f"{kind}.json").read_text())
         assert outcome["ray"] == outcome["local"]
         assert outcome["killed"] and outcome["ray"]["lines"] == len(outcome["ray"]["records"]) > 0
+    assert [record["score"] for record in json.loads(Path("agent.json").read_text())["ray"]["records"]] == [1, 1]
 
 
 def test_a_wrong_address_is_named_at_once(run, server):

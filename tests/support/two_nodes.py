@@ -17,10 +17,12 @@ import psutil
 import swarmboard as sb
 from swarmboard.harness.storage.traces import read_tape
 from swarmboard.tasks.thor import task as thor
+from tests.support import capable
 from tests.support.commands import timeless
-from tests.support.planted import SELECTING, Riddles, planted_model
-from tests.support.scripted import ScriptedServer, prompt_of
+from tests.support.planted import SELECTING, SMALL_LEARNERS, Riddles, planted_model
+from tests.support.scripted import ScriptedServer, calling, prompt_of, results_in
 
+LEARNERS = ["agentprune", "agentdropout", "g-designer", "maas", "aflow"]
 HEAD = "127.0.0.1:6379"
 OWN_SYSTEM = """
 import time, swarmboard as sb
@@ -35,6 +37,22 @@ async def fit(training):
 @sb.system(fit=fit)
 async def mine(problem, model, trained):
     return (trained.weights / "answer").read_text()
+"""
+AGENT = """
+import aiohttp, swarmboard as sb
+
+@sb.system
+async def agent(problem, model):
+    async def python(code: str) -> str:
+        "Run a program."
+        return str(await model.run_python(code))
+
+    found = await model.use_tools(problem.prompt, [python])
+    async with model.endpoint() as api, aiohttp.ClientSession() as client:
+        body = {"model": "any", "messages": [{"role": "user", "content": found}]}
+        key = {"Authorization": f"Bearer {api.api_key}"}
+        async with client.post(f"{api.base_url}/chat/completions", json=body, headers=key) as response:
+            return (await response.json())["choices"][0]["message"]["content"]
 """
 TUNNELS = ("tunl", "sit", "gre", "erspan", "ip_vti", "ip6")  # some kernels put these, unconnected, in every namespace
 
@@ -101,6 +119,15 @@ def coder(body):
     return f"```python\nimport time\ntime.sleep(0.2)\ndef {name}(*given):\n    return False\n```"
 
 
+def helper(body):
+    """Plays the judge, and the model of `AGENT`: it runs a slow program that gives 42, and then passes that on."""
+    if body["model"] == "judge":
+        return f"Verdict: {'correct' if 'It is 42' in str(body['messages']) else 'incorrect'}"
+    if body.get("tools") and not results_in(body):
+        return calling(("python", {"code": "import time; time.sleep(0.5); print(6 * 7)"}))
+    return f"It is {results_in(body)[0]}" if body.get("tools") else prompt_of(body)
+
+
 def raise_loopback():
     """It is down in a new network namespace, and the only interface there."""
     assert [name for _, name in socket.if_nameindex() if not name.startswith(TUNNELS)] == ["lo"]
@@ -126,6 +153,18 @@ def main(tiny_model, *names):
             thor.SPLITS = {"test": 4, "dev": 2, "train": 8}
             settings = {"system": "mappo", "task": "thor-bathroom", "set": {"agents": 2, "steps": 4000}}
             twice("policy", lambda: workers(nodes, "train")[:1], lambda: True, **settings)
+        if "agent" in names:
+            Path("agent.py").write_text(AGENT)
+            Path("sums.csv").write_text("question,answer\nSix sevens?,42\nSeven sixes?,42\n")
+            server.script, server.models = helper, [{"id": name, "root": name} for name in ("scripted", "judge")]
+            judged = {"task": "sums.csv", "split": "full", "set": {"grader": "judge"}, "model": {"grader": "judge"}}
+            twice("agent", lambda: workers(nodes, "execute")[:1], lambda: True, system="agent.py", **judged, **served)
+        if "learners" in names:
+            server.script = capable.served
+            brief = SMALL_LEARNERS | {"train_items": 2, "dev_items": 2, "epochs": 1, "embedder": tiny_model}
+            del brief["candidates"]
+            settings = {"system": LEARNERS, "task": Riddles, "limit": 2, "set": brief, **served}
+            twice("learners", lambda: workers(nodes, "train")[:1], lambda: True, **settings)
         if "selector" in names:
             server.script = planted_model
             twice(
