@@ -45,7 +45,7 @@ async def embed(training: Training, embedder: str, texts: Sequence[str]) -> torc
         embedder: The Hugging Face id or the folder of the model.
         texts: The texts to embed.
     """
-    return torch.from_numpy(await training.offload(partial(_embed_all, embedder, texts)))
+    return torch.tensor(await training.offload(partial(_embed_all, embedder, texts)))
 
 
 async def build(training: Training, make: Callable[[], Network]) -> Network:

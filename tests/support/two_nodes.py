@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 import swarmboard as sb
+from swarmboard.harness.sandbox import printing
 from swarmboard.harness.storage.traces import read_tape
 from swarmboard.tasks.thor import task as thor
 from tests.support import capable
@@ -101,6 +102,7 @@ def twice(name, victims, when, **settings):
     """On this machine, and then on the cluster with a kill."""
 
     def outcome(out, **more):
+        printing._sandbox.cache_clear()  # or the second run would get the first one's results of `run_python`
         spent = sb.run(**{"seeds": 1, "no_cache": True, "out": out} | settings | more).attrs["spent"]
         sums = [json.loads(path.read_text())["checksum"] for path in sorted(Path(out).rglob("seed-*.json"))]
         tapes = Path(out).rglob("tape.jsonl.gz")

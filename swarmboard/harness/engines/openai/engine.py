@@ -196,7 +196,7 @@ class ServerEngine:
             raise Outage(f"{self._failures} attempts in a row failed, the last {fault}.")
 
     def _choose(self, request: Request, but: Server | None = None) -> Server:
-        """Of the sound servers that are not crowded, take the one that has seen most of the prompt, or the idlest."""
+        """Take the sound, uncrowded server that has seen most of the prompt. If several tie, take the idlest."""
         now, blocks = time.monotonic(), blocks_of(request.text) if len(self._servers) > 1 else []
         crowded = MOST_SHARE * (self._load + 1) / len(self._servers)
 
