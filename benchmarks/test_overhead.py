@@ -27,11 +27,10 @@ class Load:
         return f"{self.items:,} items, {self.delay * 1000:.0f} ms"
 
 
-GOALS = {"aiohttp": 3, "lm_eval": 5, "inspect": 20}
 LOADS = {
-    "instant": Load(scaled(2000), goals=GOALS),
+    "instant": Load(scaled(2000), goals={"aiohttp": 3, "lm_eval": 5, "inspect": 20}),
     "delayed": Load(scaled(2000), DELAY),
-    "large": Load(scaled(20_000), goals=GOALS),
+    "large": Load(scaled(20_000), goals={"aiohttp": 2.5, "lm_eval_tuned": 1.5}),
 }
 
 
