@@ -12,7 +12,10 @@ from swarmboard.harness.sandbox.pool import Sandbox
 MOST_OUTPUT = 4000
 """The most bytes of a program's output that are kept. A longer one keeps its start and its end."""
 PIECE, PIECES = 280, 30
-"""A sandbox reports only a short error for each step, so the output comes back as the errors of further steps."""
+"""The characters in each piece of a program's encoded output, and the number of pieces.
+
+A sandbox reports only a short error for each step, so each piece comes back as the error of a further step.
+"""
 
 RUN = """
 def _run(code, most):

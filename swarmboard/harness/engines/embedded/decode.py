@@ -34,7 +34,7 @@ from swarmboard.harness.models.requests import IMPOSSIBLE, Completion, Request
 from swarmboard.harness.storage.format import Finish
 
 HEEDED = ("top_k", "top_p", "chat_template_kwargs", "response_format")
-"""The further fields of a request that have an effect here. Any other is recorded as dropped."""
+"""The fields in `Request.extra` that have an effect here. Any other is recorded as dropped."""
 TOKENS_PER_ROUND = 16
 """The most tokens that are decoded before rows can leave or join the batch."""
 CPU_BATCH_MEMORY = 0.6 * GB

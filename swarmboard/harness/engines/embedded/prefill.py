@@ -11,6 +11,14 @@ from swarmboard.harness.engines.embedded.kernels import Past, parts_of
 from swarmboard.harness.engines.embedded.prefix_cache import PrefixCache
 from swarmboard.harness.engines.embedded.sampling import Generation
 
+CPU_PASS_OVERHEAD, GPU_PASS_OVERHEAD = 20, 1000
+"""The fixed cost of a forward pass on a CPU and on a GPU, in tokens."""
+MOST_TOKENS_PER_PASS = 4096
+"""The most tokens in one forward pass, which bounds the memory for activations."""
+WORTH_SHARING = 8
+"""A prompt waits for another's prefill if the two begin with this many uncached tokens in common."""
+
+Tokens = tuple[int, ...]
 T = TypeVar("T")
 
 
@@ -34,16 +42,6 @@ def by_length(rows: Iterable[T], length: Callable[[T], int], overhead: float, mo
         groups.insert(0, ordered[best[end][1] : end])
         end = best[end][1]
     return groups
-
-
-CPU_PASS_OVERHEAD, GPU_PASS_OVERHEAD = 20, 1000
-"""The fixed cost of a forward pass on a CPU and on a GPU, in tokens."""
-MOST_TOKENS_PER_PASS = 4096
-"""The most tokens in one forward pass, which bounds the memory for activations."""
-WORTH_SHARING = 8
-"""A prompt waits for another's prefill if the two begin with this many uncached tokens in common."""
-
-Tokens = tuple[int, ...]
 
 
 class Prefiller:

@@ -21,7 +21,10 @@ LONGEST_PAUSE = 8.0
 RECOVERY_REPLIES = 16
 """The servers count as recovered after this many replies without overload, plus half of the current limit."""
 SLOW_INCREASE = 1 / 8
-"""What a reply adds to the limit until then: little enough to find the capacity, and enough to offset stray errors."""
+"""What each reply adds to the limit until the servers have recovered.
+
+It is small enough to find their capacity, and large enough to offset stray errors.
+"""
 
 
 class GaveUp(Exception):

@@ -100,7 +100,7 @@ class ServerEngine:
         self._failures, self._failing_since = 0, math.inf  # both are reset by every reply
 
     async def complete(self, request: Request) -> Completion:
-        """Return the reply to a request. A prompt that alone is rejected, and then again, is marked as refused."""
+        """Return the reply to a request. It is marked as refused if it is rejected twice while others are answered."""
         try:
             try:
                 return await self._send(request)
@@ -190,13 +190,17 @@ class ServerEngine:
 
     def _give_up_if_down(self, fault: Retry, attempts: int) -> None:
         """Raise `Outage` after long failure. A first attempt in flight prevents it, as its reply may just be long."""
-        most = SUSTAINED if isinstance(fault, BrokenOff) and not self._answered else ATTEMPTS  # these are paid for
+        # Replies that break off are paid for, so they get fewer attempts until one request has been answered.
+        most = SUSTAINED if isinstance(fault, BrokenOff) and not self._answered else ATTEMPTS
         long_enough = attempts >= most or time.monotonic() > self._failing_since + OUTAGE_SECONDS
         if self._failures >= OUTAGE_FAILURES and long_enough and not (self._first_tries or self._worth_waiting(fault)):
             raise Outage(f"{self._failures} attempts in a row failed, the last {fault}.")
 
     def _choose(self, request: Request, but: Server | None = None) -> Server:
-        """Take the sound, uncrowded server that has seen most of the prompt. If several tie, take the idlest."""
+        """Choose the working, uncrowded server that has seen most of the prompt. If several tie, choose the idlest.
+
+        The server `but` is chosen only if all the others keep failing.
+        """
         now, blocks = time.monotonic(), blocks_of(request.text) if len(self._servers) > 1 else []
         crowded = MOST_SHARE * (self._load + 1) / len(self._servers)
 
@@ -214,7 +218,7 @@ class ServerEngine:
         return sum(server.load for server in self._servers)
 
     async def _ease_off(self, overloads: int) -> None:
-        """React to the overload that a request has now met so many times."""
+        """Slow down after an overload. `overloads` counts those that this request has met, including this one."""
         if overloads % SUSTAINED == 0:
             self._throttle.narrow(self._under_way, self._load)
         if self._load:  # hold the slot for a moment, or each waiting request would take it and be turned away too

@@ -10,7 +10,7 @@ from swarmboard.harness.models.requests import CHARACTERS_PER_TOKEN, IMPOSSIBLE,
 from swarmboard.harness.storage.format import Finish
 
 TOKENS_PER_MESSAGE = 4
-"""The rule of thumb by which tokens are estimated when a server reports none."""
+"""The tokens that a chat template is assumed to add to each message, when a server reports no counts."""
 FINISHES: dict[Finish, re.Pattern[str]] = {
     "refused": re.compile(r"filter|safety|refus|recitation|prohibited|blocklist|spii|sensitive|guardrail"),
     "length": re.compile(r"length|max_?\w*tokens|context|repetition"),
