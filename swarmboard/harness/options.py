@@ -15,6 +15,7 @@ from swarmboard.harness.models.handle import Model
 from swarmboard.harness.util.hashing import is_plain
 
 MOST_POINTS = 10_000
+"""The most combinations of option values that a sweep may have for one system or task."""
 
 
 @dataclass(frozen=True)

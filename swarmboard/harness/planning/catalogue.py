@@ -18,7 +18,7 @@ from swarmboard.harness.models.presets import PRESETS
 from swarmboard.harness.planning import registry
 from swarmboard.harness.planning.decorator import check_signatures, roles, teams
 from swarmboard.harness.planning.option_types import as_typed, choices, type_in_words
-from swarmboard.harness.planning.selection import task_functions, task_options
+from swarmboard.harness.planning.selection import system_options, task_functions, task_options
 from swarmboard.harness.util.entry_points import installed
 from swarmboard.harness.util.files import read_text
 from swarmboard.harness.util.names import PROGRAM, as_path
@@ -80,7 +80,7 @@ def _entries(
 
 def _system_entry(system: System) -> Description:
     """Return a system's short entry. Its "options" are the defaults, or for a variant the options that it fixes."""
-    declared = options.declared(system.solve, system.fit)
+    declared = system_options(system)
     values = _values(declared, options.renamed(system.fixed, declared))
     return {"track": system.track, "about": _summary(system), "options": values}
 
@@ -130,7 +130,7 @@ def _system(system: System, neighbours: Sequence[object] = ()) -> Description:
     """Describe a system in full. `neighbours` are the other things in its file, one of which it may be a variant of."""
     check_signatures(system)
     about, details = _prose(inspect.getdoc(_solve_function(system)))
-    declared, texts = options.declared(system.solve, system.fit), options.help_texts(system.solve, system.fit)
+    declared, texts = system_options(system), options.help_texts(system.solve, system.fit)
     fixed = options.renamed(system.fixed, declared)
     described = _options(declared, texts)
     return {

@@ -76,17 +76,17 @@ class Job(Entry):
 def make_plan(settings: Settings) -> list[Job]:
     """Plan one run for each task, system, backbone and point of a sweep."""
     selection, lineage = select_to_run(settings), Lineage(settings.out)
-    teams = _teams(settings, selection.those(with_model=True), lineage)
-    teams[NO_BACKBONE] = {NO_BACKBONE: no_backbone(selection.those(with_model=False).to_tune)}
+    resolved = _resolve_models(settings, selection.those(with_model=True), lineage)
+    resolved[NO_BACKBONE] = {NO_BACKBONE: no_backbone(selection.those(with_model=False).to_tune)}
     maker, jobs = IdentityMaker(lineage, python_files(settings.system)), dict[Path, Job]()
     for entry in entries(settings, selection):
         for name in entry.backbones(settings):
-            team, identity = teams[name], maker.identity_of(entry)
-            backbone = identity.of_model(team[name])
-            cast = {role: identity.of_model(team[model]) for role, model in entry.role_models(settings, name).items()}
+            known, identity = resolved[name], maker.identity_of(entry)
+            backbone = identity.of_model(known[name])
+            cast = {role: identity.of_model(known[model]) for role, model in entry.role_models(settings, name).items()}
             judge = None
             if judge_name := judge_of(entry.task, settings):
-                judge = identity.of_model(as_judge(team.get(judge_name) or resolve([judge_name], settings, ())[0]))
+                judge = identity.of_model(as_judge(known.get(judge_name) or resolve([judge_name], settings, ())[0]))
             _check_pools(entry, [backbone, *cast.values()])
             manifest = _manifest(settings, entry, identity, backbone, cast, judge)
             folder = _folder(settings, entry, manifest)
@@ -156,9 +156,9 @@ def replayed_job(settings: Settings, entry: Entry, recorded: Manifest, stand_in:
         return found
 
     backbone, judge = pool_or_stand_in(manifest.backbone, manifest.model), stand_in if manifest.judge else None
-    roles = {name: pool_or_stand_in(role.name, role.model) for name, role in manifest.roles.items()}
+    cast = {name: pool_or_stand_in(role.name, role.model) for name, role in manifest.roles.items()}
     folder = _folder(settings, entry, manifest)
-    return Job(**vars(entry), backbone=backbone, roles=roles, judge=judge, manifest=manifest, folder=folder)
+    return Job(**vars(entry), backbone=backbone, roles=cast, judge=judge, manifest=manifest, folder=folder)
 
 
 def _folder(settings: Settings, entry: Entry, manifest: Manifest) -> Path:
@@ -171,17 +171,17 @@ def runs_folder(settings: Settings, entry: Entry, backbone: object) -> Path:
     return settings.out / _file_name(entry.task.name) / _file_name(str(backbone))
 
 
-def _teams(settings: Settings, selection: Selection, lineage: Lineage) -> dict[Any, dict[Any, Backbone]]:
+def _resolve_models(settings: Settings, selection: Selection, lineage: Lineage) -> dict[Any, dict[Any, Backbone]]:
     """Resolve each backbone together with the models of the roles, which have to run at the same time as it."""
     played = {role.lower() for system, _ in selection.systems for role in roles(system.solve, settings.model)}
     others = [name for role, name in settings.model.items() if role in (*played, JUDGE_ROLE)]
     systems, tasks = {system.name for system, _ in selection.systems}, {task.name for task, _ in selection.tasks}
-    teams = {}
+    resolved = {}
     for name in settings.backbone if selection.systems else ():
         names = list(dict.fromkeys([name, *others]))
         before = lineage.tuned_before(str(name), systems, tasks) if "auto" in selection.to_tune else None
-        teams[name] = dict(zip(names, resolve(names, settings, selection.to_tune, before), strict=True))
-    return teams
+        resolved[name] = dict(zip(names, resolve(names, settings, selection.to_tune, before), strict=True))
+    return resolved
 
 
 def _manifest(
@@ -242,6 +242,7 @@ def environment_of(task: Task, *, require_sandbox: bool) -> dict[str, str]:
 
 
 def _as_of_now(task: Task, identity: Identity, settings: Settings) -> dict[str, Any]:
+    """Return the fields of a manifest that a replay works out afresh, such as the start time and the versions."""
     started = datetime.now(UTC).isoformat(timespec="microseconds")
     return {
         "grader_version": identity.grader_version,

@@ -50,10 +50,8 @@ def _as_script(path: Path) -> Iterator[None]:
             del sys.modules[name]
     importlib.invalidate_caches()
     sys.path.insert(0, folder)
-    no_bytecode, sys.dont_write_bytecode = (
-        sys.dont_write_bytecode,
-        True,
-    )  # a cached file misses an edit in the same second
+    no_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # cached bytecode would hide an edit that is made within the same second
     try:
         yield
     finally:

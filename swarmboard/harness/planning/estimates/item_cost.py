@@ -165,6 +165,7 @@ def _rehearsed(entry: Entry, problem: Problem) -> Effort | None:
     One stand-in always gives the same reply and the other never does, so that a system that stops once its samples
     agree shows both its fewest and its most calls.
     """
+    # A `breakpoint()` in the system's code must not halt a dry run.
     hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None
     try:
         rehearsals = [to_completion(_rehearse(entry, problem, agreeing=agreeing)) for agreeing in (True, False)]

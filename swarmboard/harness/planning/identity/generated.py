@@ -42,6 +42,7 @@ def _of_field(field: Field[Any]) -> list[Any]:
 
 
 def _unusual(settings: object) -> dict[str, Any]:
+    """Return the settings of a dataclass, or of one of its fields, that differ from the defaults."""
     given = {name: getattr(settings, name, default) for name, default in DATACLASS_DEFAULTS.items()}
     return {name: value for name, value in given.items() if value != DATACLASS_DEFAULTS[name]}
 

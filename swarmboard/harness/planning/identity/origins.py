@@ -15,7 +15,7 @@ from swarmboard.harness.util.imports import PACKAGE, is_library, local_files
 
 def is_ours(definition: Any) -> bool:
     """Whether a function, class or module is part of swarmboard."""
-    return _module_name(definition).partition(".")[0] == PACKAGE.name
+    return package_of(definition) == PACKAGE.name
 
 
 def package_of(code: Any) -> str:
