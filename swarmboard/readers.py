@@ -40,7 +40,7 @@ RATED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 IN_A_SENTENCE = re.compile(rf"\b(?:ratings|scores)(?: are:?|:)[ *`]*\[+{SCORES}\]+", re.IGNORECASE)
-"""The ways to rate replies, which are a line for all, a line for each, and a list within a sentence."""
+"""Ratings within a sentence. `RATINGS` finds one line that rates all replies, and `RATED` a line that rates one."""
 NUMBERS = r"(\d\d?\b(?:(?:[,&*\s]|and|agent|reply){1,20}\d\d?\b)*)"
 BEST = (
     re.compile(rf"^[^\w\n]*(?:the )?(?:best|top)\b[\w ]{{0,20}}[*_]*:[^\d]{{0,20}}{NUMBERS}", re.I | re.M),
@@ -51,6 +51,7 @@ BEST = (
 
 OBJECT = re.compile(r'\{\s*"')
 MOST_OBJECTS = 20
+"""Most places in one reply at which `json_objects` tries to read an object."""
 # Models write LaTeX into JSON strings with single backslashes, which JSON would refuse or read as control characters.
 LATEX = re.compile(
     r'(\\\\)|\\(?=[^"/bfnrtu]|(?:boxed|begin|frac|neq|right|times|text|theta)(?![a-z])|u(?![0-9a-fA-F]{4}))'

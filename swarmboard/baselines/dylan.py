@@ -127,6 +127,7 @@ async def fit(
 
 
 def pool_of(team: Team, candidates: int) -> Team:
+    """Return the pool that the team is chosen from: the same team, with at least `candidates` honest agents."""
     return replace(team, agents=max(candidates, team.agents))
 
 

@@ -1,4 +1,4 @@
-"""A scripted floor. A policy that does not beat it has shown no need for learning."""
+"""A hand-written policy. A learned policy that does not beat it has shown no need for learning."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from swarmboard.embodied.state import PICK, WAIT
 MOVES = np.array([(0, 1), (0, -1), (-1, 0), (1, 0), (0, 0)])
 """What going ahead, back, left and right, and waiting, add to an agent's x and z."""
 OF_MOVES = seen.SHORTENS, seen.BLOCKED, seen.CONTESTED
+"""Where an observation says, for each move, whether it shortens the path, is blocked, or could become blocked."""
 WINDOW = np.argwhere(np.ones((2 * seen.RADIUS + 1,) * 2))[:, ::-1] - seen.RADIUS
 """The x and z of each cell in an agent's window, less the agent's own."""
 

@@ -1,4 +1,4 @@
-"""A scripted floor. A planner that does not beat it has shown no need for a team."""
+"""A scripted plan for a single agent. A planner that does not beat it has shown no need for a team."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""A scripted floor. A planner that does not beat it has shown no need for a language model."""
+"""A script that deals out jobs in turn. A planner that does not beat it has shown no need for a language model."""
 
 from itertools import cycle
 

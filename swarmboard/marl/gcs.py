@@ -83,9 +83,8 @@ class Gcs(Ppo):
         off_diagonal = 1 - torch.eye(logits.shape[-1])
         drawn = torch.from_numpy(batch.wished).float()
         edge_loss = nn.functional.binary_cross_entropy_with_logits(logits, drawn, reduction="none") * off_diagonal
-        return edge_loss.sum(dim=(-2, -1)) * advantage.mean(dim=-1) + CYCLE_PENALTY * cycles(
-            logits.sigmoid() * off_diagonal
-        )
+        policy_loss = edge_loss.sum(dim=(-2, -1)) * advantage.mean(dim=-1)
+        return policy_loss + CYCLE_PENALTY * cycles(logits.sigmoid() * off_diagonal)
 
 
 def cycles(weights: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from swarmboard.embodied.observations import OBSERVATION_SIZE
 from swarmboard.embodied.state import ACTIONS
 
 WEIGHTS = "team.safetensors"
+"""The name of the file in which a training saves the policy's weights."""
 HIDDEN_SIZE = 64
 MASKED = -1e9
 """The score of an action that is not allowed."""

@@ -80,10 +80,9 @@ class Qmix(Learner):
                 at_actions(_values(self.target_policy, batch), values.argmax(dim=-1).numpy()), state
             )
         rewards = batch.rewards.sum(axis=-1, keepdims=True)
-        target = lambda_returns(rewards, target_values.numpy()[..., None], batch.live, self.settings.gamma, TD_LAMBDA)[
-            ..., 0
-        ]
-        error: Tensor = self.mixer(at_actions(values[:-1], batch.actions), state[:-1]) - torch.from_numpy(target)
+        returns = lambda_returns(rewards, target_values.numpy()[..., None], batch.live, self.settings.gamma, TD_LAMBDA)
+        target = torch.from_numpy(returns[..., 0])
+        error: Tensor = self.mixer(at_actions(values[:-1], batch.actions), state[:-1]) - target
         return error.square()
 
     def _epsilon_greedy(self, epsilon: float) -> ChooseActions:
