@@ -6,7 +6,7 @@ from functools import partial
 
 from swarmboard.embodied.chores import CLOSING, Chore
 from swarmboard.embodied.episodes import Episode
-from swarmboard.embodied.rooms import Cell, metres
+from swarmboard.embodied.rooms import SIGHT_METRES, Cell, metres
 from swarmboard.embodied.state import NOTHING
 from swarmboard.harness.search import paragraphs
 
@@ -18,8 +18,6 @@ can then use one of these verbs:
 - toggle: switches a thing on.
 - slice: cuts a thing. The agent must hold a knife.
 Agents should not get in each other's way, nor close a container that another still needs."""
-SIGHT_METRES = 1.5
-"""The distance up to which AI2-THOR calls an object visible."""
 
 
 def brief(chore: Chore, *guides: str) -> str:

@@ -15,7 +15,8 @@ TOWARDS = {"in", "into", "inside", "on", "onto", "to"}
 """The words that can stand before the receptacle of a put."""
 BESIDE = TOWARDS | {"from", "out", "of", "with", "using", "at"}
 """The words that can stand before a tool or a place, which a step with any other verb does not need."""
-IDLE = {"the", "a", "an", "up", "down"}
+FILLERS = {"the", "a", "an", "up", "down"}
+"""The words that are ignored wherever they stand."""
 STATES: dict[str, Verb] = {
     "open": "open", "opened": "open", "closed": "close", "shut": "close", "sliced": "slice", "cut": "slice",
     "picked": "pick", "picked up": "pick", "held": "pick", "on": "toggle", "switched on": "toggle",
@@ -40,7 +41,7 @@ def read_steps(phrase: str, chore: Chore) -> list[Step]:
 def read_step(phrase: str, chore: Chore) -> Step:
     """Read a verb and its things, whatever their letter case and spacing. Raise `Unusable` rather than guess."""
     phrase = phrase.replace(" in or on ", " in ")  # a model copies this wording from the list of things
-    first, *rest = [word for word in re.findall(r"[^\W_]+", phrase) if word.lower() not in IDLE] or [""]
+    first, *rest = [word for word in re.findall(r"[^\W_]+", phrase) if word.lower() not in FILLERS] or [""]
     if not (verb := (dict(zip(VERBS, VERBS, strict=True)) | SYNONYMS).get(first.lower())):
         raise Unusable(f"{first[:40]!r} is none of the verbs {', '.join(VERBS)}.")
     if verb == "toggle" and "off" in map(str.lower, rest):

@@ -1,7 +1,7 @@
 """The compact form in which models write plans: a line for each agent, with its steps in order.
 
-It has no numbers to refer to, since a small model hangs them on every step. The messages of the `Unusable` errors here
-are sent to the model when it is asked again.
+Its steps have no ids to refer to, because a small model then gives every step a dependency. The messages of the
+`Unusable` errors here are sent to the model when it is asked again.
 """
 
 import re

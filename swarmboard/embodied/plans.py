@@ -19,6 +19,7 @@ from swarmboard.embodied.chores import VERBS, Chore, Plan, Step, Subtask
 from swarmboard.embodied.phrases import read_step
 from swarmboard.embodied.state import MOST_SUBTASKS
 from swarmboard.harness.models.handle import Model
+from swarmboard.harness.util.names import as_list
 
 PlanForm = Literal["lines", "json"]
 FORMAT = """A plan is in JSON. Each subtask has an "id", a "verb", an "object", a "receptacle" (null unless the \
@@ -36,7 +37,7 @@ FORMATS = {"lines": plan_lines.FORMAT, "json": FORMAT}
 
 
 def _as_list(value: object) -> object:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    return [] if value is None else as_list(value)
 
 
 def _without_title(agent: object) -> object:

@@ -12,6 +12,8 @@ Cell = tuple[int, int]
 """A position on the floor as (x, z), in steps of `CELL_METRES`."""
 
 CELL_METRES = 0.25
+SIGHT_METRES = 1.5
+"""The distance up to which AI2-THOR calls an object visible."""
 REACH_METRES = 1.0
 """How far an agent can reach. AI2-THOR allows 1.5 m, but ours is less because we ignore lines of sight."""
 DIRECTIONS = ((0, 1), (0, -1), (-1, 0), (1, 0))

@@ -15,11 +15,11 @@ from weakref import WeakKeyDictionary
 from swarmboard.embodied import rules
 from swarmboard.embodied.chores import Chore
 from swarmboard.embodied.episodes import Episode
-from swarmboard.embodied.rooms import CELL_METRES, Room, metres
+from swarmboard.embodied.rooms import CELL_METRES, SIGHT_METRES, Room, metres
 from swarmboard.embodied.state import ACTIONS, BUMP, COLLISION, OK, REFUSED, TOGGLE, WAIT
 from swarmboard.harness.errors import BadInput, Failure, Incomplete, recording_failures
 
-MOST_AGENTS, VISIBILITY_METRES = 6, 1.5
+MOST_AGENTS = 6
 EXECUTABLE_VARIABLE = "SWARMBOARD_THOR_EXECUTABLE"
 COMMANDS = {
     "ahead": "MoveAhead", "back": "MoveBack", "left": "MoveLeft", "right": "MoveRight", "pick": "PickupObject",
@@ -92,7 +92,7 @@ class Unity:
 
     def _reset(self, episode: Episode) -> None:
         """Load the episode's scene, check that the build has its agents and objects, and place them."""
-        settings = {"agentCount": episode.agents, "gridSize": CELL_METRES, "visibilityDistance": VISIBILITY_METRES}
+        settings = {"agentCount": episode.agents, "gridSize": CELL_METRES, "visibilityDistance": SIGHT_METRES}
         with self._running() as controller:
             event = controller.reset(scene=episode.chore.room.scene, **settings)
         if len(events := getattr(event, "events", [event])) != episode.agents:

@@ -79,7 +79,7 @@ def _solvable(chore: Chore, agents: int) -> Iterator[Mission]:
 
 
 def _why_not(mission: Mission) -> str | None:
-    """Say why a chore is no chore, or cannot be planned, wherever the agents start."""
+    """Return why a chore cannot be used from any start: a job is already done, jobs conflict, or no plan does it."""
     chore, episode = mission.chore, mission.begin()
     if done := [
         job for job, goal in zip(chore.jobs, episode.world.goal, strict=False) if rules.holds(episode.world, goal)
