@@ -239,8 +239,8 @@ def check(
         if any(verdict.failures for verdict in found):
             limits = [f"--tolerance={each}" for each in tolerance or ()] + ["--significant"] * significant
             limits += [f"--cost-tolerance={each}" for each in cost_tolerance or ()]
-            command = shlex.join(["bench", "view", str(results), "--baseline", str(baseline), *limits])
-            say(f"To see the model calls of both runs side by side, run: {command}")
+            view_command = shlex.join(["bench", "view", str(results), "--baseline", str(baseline), *limits])
+            say(f"To see the model calls of both runs side by side, run: {view_command}")
     raise typer.Exit(gate.exit_code(found))
 
 

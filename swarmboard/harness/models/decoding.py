@@ -34,7 +34,10 @@ class Decoding:
         return bool(self.preset.reasoning_parser) and "chat_template_kwargs" not in self.fields
 
     def room_for(self, request: Request) -> int:
-        """Return the output limit for this request if the model reasons. `--max-tokens` alone bounds the whole."""
+        """Return the limit on a request's reasoning and answer together, for a model that reasons.
+
+        Without `--max-reasoning-tokens`, a value of `--max-tokens` is that limit.
+        """
         if self.max_reasoning_tokens:
             return request.max_tokens + self.max_reasoning_tokens
         return self.max_tokens or max(request.max_tokens, WITH_REASONING)

@@ -464,7 +464,7 @@ class Model:
 
 
 def extended(request: Request, tools: Sequence[Tool], tool_choice: str | None, logprobs: int | None) -> Request:
-    """Add tools and the wish for log-probabilities to a request, after checking them."""
+    """Check the arguments about tools and log-probabilities, and return the request with them added."""
     if not tools and tool_choice in (None, "auto", "none") and logprobs is None:
         return request
     offered = described(tools)

@@ -96,8 +96,7 @@ class RequestLimiter:
                 raise Incomplete(f"{self._spent.describe_tokens()} are spent, and --max-total-tokens is {budget:,}.")
             self._request_finished.clear()
             await self._request_finished.wait()
-        worst = request.max_tokens + len(
-            f"{request.messages}{request.tools or ''}".encode()
-        )  # a token is at least a byte
+        prompt_bytes = len(f"{request.messages}{request.tools or ''}".encode())
+        worst = request.max_tokens + prompt_bytes  # a token is at least a byte
         self._reserved += worst
         return worst

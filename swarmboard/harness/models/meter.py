@@ -186,7 +186,7 @@ class Meter:
     watch: Callable[[Call | ToolRun], None] | None = None
     """A function to call with each finished call and run of a tool."""
     tokens: int = 0
-    """The input and output tokens that it has been charged."""
+    """The input and output tokens that the item has been charged."""
     local_tokens: int = 0
     """The tokens that the system's own local models have read in `Model.compute`."""
     started: int = 0
@@ -244,7 +244,7 @@ class Meter:
             self.watch(run)
 
     def beside_calls(self) -> dict[str, Any]:
-        """Return the parts of the item's trace that most systems lack, as far as it has them."""
+        """Return the parts of the item's trace other than its calls: tool runs and standard error, if it has any."""
         parts = {"tools": list(map(vars, self.tool_runs)), "stderr": self.stderr}
         return {name: part for name, part in parts.items() if part}
 

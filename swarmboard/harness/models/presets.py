@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-OPENAI = "https://api.openai.com/v1"
+from swarmboard.harness.models.hosts import HOSTS
+
+OPENAI = HOSTS["openai"].url
 SHUT_DOWN = "OpenAI's SDK lists {} as shut down on 2026-10-23. Name a current model with --backbone openai:MODEL."
 
 

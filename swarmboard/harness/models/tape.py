@@ -127,7 +127,10 @@ class Tape:
         return completion
 
     def get_own(self, key: str) -> Completion | None:
-        """Look up a computed value on this tape alone, because its key does not say which code computed it."""
+        """Return the completion under `key` on this tape or the run's main tape, or None.
+
+        Computed values are looked up this way, because their keys do not say which run's code computed them.
+        """
         completion, own = self._index.find(self._own, key)
         return completion if own else None
 

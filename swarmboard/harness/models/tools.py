@@ -66,7 +66,8 @@ class Function:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self._plain = function, getattr(function, "func", function)
         self.name: str = getattr(self._plain, "__name__", type(self._plain).__name__)
-        self._bound = set(getattr(function, "keywords", ()))  # what `partial` has fixed, which may be a key
+        # Arguments that `partial` has fixed are hidden from the model, because one may be an API key.
+        self._bound = set(getattr(function, "keywords", ()))
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
