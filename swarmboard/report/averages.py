@@ -13,7 +13,7 @@ from swarmboard.harness.storage.summary import COSTS, Summary, interval_with_med
 from swarmboard.report.rows import Row, group_by, key, ranked, with_token_costs
 
 FEWEST_AVERAGED = 5
-"""Fewer backbones than this stand side by side instead."""
+"""The fewest backbones that are averaged. With fewer, each backbone's rows are shown separately."""
 AVERAGE = "the average model"
 """The backbone's name in an averaged row."""
 

@@ -46,13 +46,13 @@ class Comparison:
     first: Row
     second: Row
     difference: Difference | AnytimeDifference
-    """The second run's mean score minus the first's, paired by item. It is of the second kind if a run was stopped."""
+    """The second run's mean score minus the first's, paired by item. An `AnytimeDifference` if a run was stopped."""
     flips: list[Flip]
     """The items whose score changed, with the greatest loss first."""
 
     @property
     def was_stopped(self) -> bool:
-        """Whether it is of only the first items, after which `--until-decided` stopped a run."""
+        """Whether only the first items are compared, because `--until-decided` stopped a run after them."""
         return isinstance(self.difference, AnytimeDifference)
 
     @property
@@ -121,9 +121,10 @@ def compare(first: Run, second: Run, *, any_grader: bool = False) -> Comparison:
 
 
 def _where_stopped(*runs: Run) -> tuple[list[str], int]:
-    """Return the items on which to compare runs of which one was stopped, and the comparisons to allow for.
+    """Return the items on which to compare two runs if one was stopped, and the number of comparisons to correct for.
 
-    They are those of the decision between the two, if there was one, and otherwise as many of the first as both have.
+    Both come from the decision between the two runs, if there was one. Otherwise the items are the first ones that both
+    have finished. There are no items if neither run was stopped.
     """
     if not (stopped := [run for run in runs if run.as_far_as_decided()]):
         return [], 1

@@ -50,7 +50,7 @@ def _planned(rows: Sequence[Row]) -> list[str]:
 
 
 def _of_the_best(rows: Sequence[Row]) -> list[str]:
-    """Compare the best row with the strongest that it is shown to beat, and with a much cheaper one that it is not."""
+    """Compare the best row with the strongest one that it significantly beats, and with a much cheaper tied one."""
     rivals = sorted((row for row in rows if row.competes), key=lambda row: (row.p is not None, -row.mean))
     if not (beaten := next((row for row in rivals if not row.tied), None)):
         return []

@@ -47,7 +47,7 @@ def main_rankings(board: Board) -> dict[str, Rankings]:
 
 
 def _embodied(board: Board) -> dict[str, Rankings]:
-    """Return the three boards and then the table of the other embodied tasks, each in its fullest setting."""
+    """Return the three boards and the table of the other embodied tasks, each in the setting with the most rows."""
     settings: dict[str, list[Rankings]] = {name: [] for name in EMBODIED}
     for group in board.embodied:
         scenes = [three_boards(rows) or {"embodied": list(rows)} for rows in headline(group.scenes)]

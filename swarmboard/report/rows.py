@@ -38,7 +38,7 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Row:
-    """One run with its summary, and what it has been given by being ranked in a table."""
+    """One run with its summary. Ranking it in a table fills in its label, relative cost and test results."""
 
     run: Run
     summary: Summary
@@ -71,7 +71,7 @@ class Row:
     parts: tuple["Row", ...] = ()
     """The rows of several backbones that this one is the average of, if it is an average."""
     copy: Literal["", "baseline", "newest copy"] = ""
-    """What tells the row, in the viewer, from another copy of its run that may be on the board."""
+    """A tag that gives the row an `id` of its own in the viewer, as another copy of its run may be on the board."""
 
     @classmethod
     def of(cls, run: Run) -> "Row":

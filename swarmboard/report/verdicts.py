@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from swarmboard.report.compare import format_flips, run_title
+from swarmboard.report.compare import MOST_LISTED, format_flips, run_title
 from swarmboard.report.document import Block, Bullets, Cell, Heading, Paragraph, Table, TableLine, printable
 from swarmboard.report.gate import Verdict, exit_code
 from swarmboard.report.wording import format_interval, format_number, format_p, marked
@@ -58,7 +58,7 @@ def _titled(verdicts: Sequence[Verdict]) -> list[tuple[Verdict, str]]:
     return [(verdict, run_title(verdict.baseline, rows)) for verdict in verdicts]
 
 
-def _reasons(verdict: Verdict, most: int = 20) -> list[str]:
+def _reasons(verdict: Verdict, most: int = MOST_LISTED) -> list[str]:
     if not (comparison := verdict.comparison):
         return [verdict.error]
     flipped = (("Lost", comparison.lost), ("Gained", comparison.gained))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from swarmboard.harness.storage.format import differing
+from swarmboard.harness.storage.format import Manifest, differing
 from swarmboard.harness.storage.money import dollars_by_role, models_of, unpriced
 from swarmboard.harness.storage.traces import charged_for_repeats
 from swarmboard.harness.util.hashing import digest
@@ -24,7 +24,7 @@ UNMETERED = (
 )
 """The remark on a row whose system has answered without a call to its backbone."""
 MANY_ROLES = 3
-"""From this number of further models on, a row names only those that it has asked."""
+"""A row with at least this many roles besides its backbone names only the models that it called."""
 MOST_LISTED_NUMBERS = 2
 """A note with more distinct numbers than this is summarised."""
 CUT_SHORT = {"refused": "had a prompt that the server refused", "limit": "went past a limit on one item"}
@@ -55,8 +55,7 @@ def table_names(tables: Sequence[Sequence[Row]]) -> list[str]:
     """
 
     def plain(row: Row) -> dict[str, Any]:
-        manifest = row.manifest
-        changed = {name: value for name, value in manifest.changed.items() if name in manifest.task_options}
+        changed = changed_task_options(row.manifest)
         return {"items": f"{row.summary.items} items"} | {name: f"{name}={value}" for name, value in changed.items()}
 
     def hidden(row: Row) -> dict[str, Any]:
@@ -78,6 +77,11 @@ def table_names(tables: Sequence[Sequence[Row]]) -> list[str]:
         facts = [f"{place[1]} split"] * (place[1] != "test") + facts
         names[place] = f"{place[0]} ({', '.join(facts)})" if facts else place[0]
     return [names[row.manifest.task, row.manifest.split, row.test_set_key] for row, *_ in tables]
+
+
+def changed_task_options(manifest: Manifest) -> dict[str, Any]:
+    """Return the options of a run's task that differ from their defaults."""
+    return {name: value for name, value in manifest.changed.items() if name in manifest.task_options}
 
 
 def listed(names: Sequence[str]) -> str:
@@ -113,7 +117,7 @@ def notes(row: Row, options: dict[str, Any], skip: Collection[str] = ()) -> list
 
 
 def _of_roles(row: Row) -> list[str]:
-    """Say what each further model costs for an item. Of many, those that were asked are put in one list."""
+    """Say what each role's model costs per item. With `MANY_ROLES` or more, list only those that used tokens."""
     summary, roles = row.summary, row.manifest.roles
     bills, sentences, entries = dollars_by_role(row.manifest, dict(summary), summary.roles), [], []
     for role, share in summary.roles.items():
@@ -212,7 +216,7 @@ def format_number(value: float | None, form: str = ".2f") -> str:
 
 
 def format_dollars(dollars: float) -> str:
-    """Format an amount in cents, or with three significant digits if it is below a dollar."""
+    """Format an amount to the cent, or with three significant digits if it is below a dollar."""
     return f"${dollars:,.{max(2, 2 - math.floor(math.log10(dollars))) if dollars > 0 else 2}f}"
 
 

@@ -31,7 +31,7 @@ LEARNERS |= {"lgc-marl-replay"}
 ORACLE_NOTE = "oracle_plan"
 """The note that a mission leaves when its oracle's plan is read."""
 GIVEN_THE_ORACLE = {"qmix", "mappo", "gcs", "scheduler"}
-"""The systems that read it in the first release, whose runs have no such note."""
+"""The systems that read the oracle's plan in the first release, whose runs have no `ORACLE_NOTE`."""
 
 
 class CurvePoint(BaseModel):

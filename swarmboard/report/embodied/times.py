@@ -13,7 +13,7 @@ Times = Mapping[str, Mapping[int, float]]
 
 
 def interval_around(mean: float, times: Times) -> tuple[float, float] | None:
-    """Return the 95% confidence interval of the mean time, over starts and seeds. It needs two that differ."""
+    """Return the mean time's 95% confidence interval over starts and seeds, or None without two different times."""
     if len(times) < 2 or not (half := half_width(_table(times, sorted(times)))):
         return None
     return round(max(mean - half, 0), 6), round(mean + half, 6)

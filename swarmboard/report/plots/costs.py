@@ -48,17 +48,16 @@ Panels = dict[str, tuple[list[CostPoint], list[CostPoint]]]
 
 
 def cost_plots(board: Board) -> Iterator[Plot]:
-    """Yield the main plots, of averages and of backbones that stand together, and then one for each backbone.
+    """Yield the front page's plots, which average or combine the backbones, and then one plot for each backbone.
 
-    A main plot is by dollars if all its rows have prices. It is left out if it would repeat a backbone's.
+    A front-page plot shows dollars if all its rows have prices. If it would repeat a backbone's plot, that plot moves
+    to the front page in its place.
     """
-    tables = main_rankings(board)
-    yield from (
-        replace(plot, is_main=True) for plot in _main_plot(tables.get(AVERAGED, []), board, ", averaged over models")
-    )
-    main = _main_plot(tables.get(REPLAYED, []), board, " on recorded replies") + _main_plot(
-        tables.get("text", []), board, ""
-    )
+    tracks = main_rankings(board)
+    averages = _main_plot(tracks.get(AVERAGED, []), board, ", averaged over models")
+    yield from (replace(plot, is_main=True) for plot in averages)
+    main = _main_plot(tracks.get(REPLAYED, []), board, " on recorded replies")
+    main += _main_plot(tracks.get("text", []), board, "")
     others = [
         plot
         for tables in by_backbone(board.tables)
