@@ -1,1 +1,1 @@
-"""The benchmark tasks, each with its data, prompts, splits and grader. A task never calls a model."""
+"""The benchmark tasks, each with its data, prompts, splits and grader. A task calls no model but its judge."""

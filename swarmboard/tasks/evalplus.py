@@ -75,9 +75,8 @@ class MbppPlus(_EvalPlus):
     def rows(self) -> Iterator[Row]:
         for line in self._lines():
             example = line["test_list"][0]
-            request = re.sub(
-                r"\s*https?://\S+", "", line["prompt"]
-            )  # as EvalPlus does: some name their solution's page
+            # Some prompts link to a page with their solution. EvalPlus removes these links too.
+            request = re.sub(r"\s*https?://\S+", "", line["prompt"])
             question = f"{request.strip()}\n\nYour code should pass this test:\n{example}"
             name = re.findall(r"(\w+)\(\*inp", line["test"])[0]
             yield Row(f"Mbpp/{line['task_id']}", question, line["test"], working=line["code"], entry_point=name)

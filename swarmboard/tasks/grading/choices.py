@@ -117,7 +117,7 @@ def choice(reply: str, options: Mapping[str, str]) -> str | None:
 
 @lru_cache(maxsize=4096)  # a swarm reads a reply several times in each graph that it tries
 def _remembered_choice(reply: str, options: tuple[tuple[str, str], ...], cut_off: bool) -> str | None:
-    """Read the choice. The reply carries its own mark, so `cut_off` only keeps equal texts apart in the cache."""
+    """Read the choice. `cut_off` is only a cache key, since a truncated reply equals a whole one of the same text."""
     return choice(reply, dict(options))
 
 

@@ -49,23 +49,8 @@ OPTION = re.compile(
 LABELLED = re.compile(r"((?:[^\W\d]+ ){0,2}[^\W\d]+):(.+)")
 # An answer in a whole sentence, as in "the capital of peru is lima". It counts if its subject restates the question.
 SENTENCE = re.compile(r"(.{1,300})\b(?:(?<=it')s|is|are|was|were|has|have|equals)\b ?(.+)")
-SMALL_WORDS = {
-    "the",
-    "a",
-    "an",
-    "of",
-    "in",
-    "it",
-    "that",
-    "there",
-    "they",
-    "so",
-    "thus",
-    "therefore",
-    "hence",
-    "called",
-}
-SMALL_WORDS |= {"s", *IS.split("|"), *UNSPACED_IS.split("|"), *"\u6240\u4ee5\u56e0\u6b64\u3067\u3059"}
+SMALL_WORDS = {"the", "a", "an", "of", "in", "it", "that", "there", "they", "so", "thus", "therefore", "hence"}
+SMALL_WORDS |= {"called", "s", *IS.split("|"), *UNSPACED_IS.split("|"), *"\u6240\u4ee5\u56e0\u6b64\u3067\u3059"}
 """Words that a sentence may add to those of the question without saying anything more."""
 BEFORE_WORD = re.compile(r"(?:^|[ \"\u3040-\u9fff]|(?<!\d)[,:])$")
 AFTER_WORD = re.compile(r"$|[ \"\u3040-\u9fff]|[,.](?!\d)")

@@ -1,6 +1,6 @@
 """The graders that built-in tasks and users' files share. Each makes problems from rows, and scores answers to them.
 
-This file has those for short answers. `code.py` and `judge.py` have the others.
+This file has those for short answers and multiple choice. `code.py` and `judge.py` have the others.
 """
 
 import re

@@ -144,19 +144,16 @@ def _value(match: re.Match[str], question: str, whole: bool) -> str:
         digits = digits.replace(",", "")
     elif "," in digits or digits.count(".") > 1:
         digits = digits.replace(".", "").replace(",", ".")
-    value, denominator = (
-        Fraction(f"{digits}{match['exponent'] or ''}"),
-        int((match["denominator"] or "1")[:LONGEST_NUMBER]),
-    )
-    value = (
-        value + Fraction(int(match["numerator"][:LONGEST_NUMBER]), denominator)
-        if match["numerator"]
-        else value / denominator
-    )
+    value = Fraction(f"{digits}{match['exponent'] or ''}")
+    denominator = int((match["denominator"] or "1")[:LONGEST_NUMBER])
+    if match["numerator"]:  # a mixed number, such as 2 1/2
+        value += Fraction(int(match["numerator"][:LONGEST_NUMBER]), denominator)
+    else:
+        value /= denominator
     value *= -1 if match["sign"] else 1
-    if (magnitude := (match["magnitude"] or "").lower()) and not re.search(
-        rf"(?:in|many) {magnitude}(?!\w\w)", question, re.I
-    ):
+    magnitude = (match["magnitude"] or "").lower()
+    # If the question asks for a number "in millions", then "5 million" is 5.
+    if magnitude and not re.search(rf"(?:in|many) {magnitude}(?!\w\w)", question, re.I):
         value *= MAGNITUDES.get(magnitude, 1)
     with localcontext(prec=4 * LONGEST_NUMBER):
         decimal = Decimal(value.numerator) / value.denominator

@@ -31,7 +31,7 @@ class Table:
 
     def column(self, name: str | None) -> list[Any]:
         """Return the cells of one column, which are None where a row has no such key."""
-        return [values.get(name or "") if name else None for _, values in self.rows]
+        return [values.get(name) if name else None for _, values in self.rows]
 
 
 def text_of(cell: Any) -> str | None:

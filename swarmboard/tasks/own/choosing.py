@@ -113,10 +113,8 @@ def _suited_to(answers: Sequence[str]) -> Literal["text", "number", "math"]:
     if all(map(NUMBER.fullmatch, answers)):
         is_padded = any(re.fullmatch(r"0\d+", answer) for answer in answers)
         return "text" if is_padded and not all(re.fullmatch(r"-?\d+", answer) for answer in answers) else "number"
-    mostly_mathematics = 2 * sum(bool(re.search(r"[\d^\u03c0]|(?<![:\w])\\", answer)) for answer in answers) >= len(
-        answers
-    )
-    return "math" if mostly_mathematics and any(map(FORMULA.search, answers)) else "text"
+    mathematical = sum(bool(re.search(r"[\d^\u03c0]|(?<![:\w])\\", answer)) for answer in answers)
+    return "math" if 2 * mathematical >= len(answers) and any(map(FORMULA.search, answers)) else "text"
 
 
 def _has_decimal_comma(reading: Reading, labels: Labels) -> bool:

@@ -88,7 +88,11 @@ class Layout:
         return name and name.strip().lower()
 
     def header_fit(self, names: Sequence[str]) -> int:
-        """Rate how much a row of cells looks like the header, which may be below a title."""
+        """Rate how much a row of cells looks like the header, which may be below a title.
+
+        The rating is from 0 to 6. It is above 3 only if the row names both a question column and a column of answers,
+        tests or rubrics.
+        """
         spelt = set(map(spelling, names))
 
         def fit(kind: str) -> int:

@@ -111,7 +111,7 @@ def _chosen_sheet(path: Path, fits: dict[str, int], given: str | None) -> str:
 
 
 def _warn_of_dates(source: str, rows: list[tuple[str, dict[str, Any]]]) -> None:
-    """A spreadsheet turns a typed 3/4 into a date, and keeps no trace of what was typed."""
+    """Warn of a column that mixes dates with other values, because a spreadsheet turns a typed 3/4 into a date."""
     for name in rows[0][1] if rows else ():
         dated = [place for place, cells in rows if isinstance(cells[name], datetime)]
         if dated and any(text_of(cells[name]) and not isinstance(cells[name], datetime) for _, cells in rows):

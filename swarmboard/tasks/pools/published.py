@@ -70,7 +70,7 @@ def _in_math500_notation(item: str, answer: str) -> str:
 
 
 def _mmlu_pro(task: str, content: bytes) -> Samples:
-    """Read one whole reply to each question. One to another wording than the task's is left out."""
+    """Read one whole reply to each question, unless the file words that question differently from the task."""
     [pinned] = upstream.MMLU_PRO.read().values()
     asked = set(map(as_asked, mmlu_pro_entries(pinned)))
     return {

@@ -47,7 +47,7 @@ class MathQuestion(Question):
 
 @lru_cache(maxsize=256)  # a vote reads each reply three times
 def _answer_in(reply: str, question: str, cut_off: bool) -> str | None:
-    """Read the answer. The reply carries its own mark, so `cut_off` only keeps equal texts apart in the cache."""
+    """Read the answer. `cut_off` is only a cache key, since a truncated reply equals a whole one of the same text."""
     markers = list(statement_markers(reply))
     # A remark such as "the answer is positive" does not replace a box, but a later "Answer:" does.
     firm = [each for each in markers if each["boxed"] or ":" in each[0]]
