@@ -16,7 +16,7 @@ from swarmboard.harness.models.recorded import Recorded
 from swarmboard.harness.planning.decorator import roles, teams
 from swarmboard.harness.planning.jobs import Job
 from swarmboard.harness.search import STYLES
-from swarmboard.harness.storage.format import JUDGE_ROLE, Choice, Record, Status
+from swarmboard.harness.storage.format import JUDGE_ROLE, Choice, Cost, Record, Status
 from swarmboard.harness.util.event_loop import together
 
 T = TypeVar("T")
@@ -124,10 +124,14 @@ class Evaluator:
             notes=meter.notes,
             oracle=await self._oracle(attempt, problem) if has_oracle else None,
             choice=await self._choice(attempt, problem) if meter.solvers else None,
-            roles={role: cost_of([call for call in meter.calls if call.role == role]) for role in self.job.roles},
+            roles=self.cost_by_role(meter),
             reason=grade.reason,
             grading=cost_of(attempt.grading.calls) if self.judge else None,
         )
+
+    def cost_by_role(self, meter: Meter) -> dict[str, Cost]:
+        """Return the cost of the calls that went to each of the system's further roles."""
+        return {role: cost_of([call for call in meter.calls if call.role == role]) for role in self.job.roles}
 
     @cached_property
     def _limits(self) -> ItemLimits:
@@ -184,10 +188,9 @@ class Evaluator:
             return Model(self._connect(played, problem, meter), meter, (role,), played)
 
         meter.cast = handles = {role: handle(role) for role in dict.fromkeys([*self.job.roles, *roles(solver)])}
-        lists = {
-            name: [handles[member] for member in members] for name, members in teams(solver, self.job.roles).items()
-        }
-        members = {member for team in teams(solver, self.job.roles).values() for member in team}
+        by_team = teams(solver, self.job.roles)
+        lists = {name: [handles[member] for member in team] for name, team in by_team.items()}
+        members = {member for team in by_team.values() for member in team}
         return {role: handles[role] for role in roles(solver, self.job.roles) if role not in members} | lists
 
     async def _solve(self, solver: AnySolver, problem: Problem, meter: Meter) -> str:

@@ -22,7 +22,7 @@ async def graded(task: Task, item: str, reply: str, judge: Model | None = None, 
         judge: The judge model, for a task that uses one.
         cut_off: The texts of the item's calls that reached the output limit.
     """
-    if reply.strip() in map(str.strip, cut_off):  # a vote or a program passes the text on without its mark
+    if reply.strip() in map(str.strip, cut_off):  # a vote or a program passes the text on without `Reply.truncated`
         reply = Reply(reply)
         reply.truncated = True
     with blamed_on(f"The task {task.name} raised an exception in grading item {item}"):

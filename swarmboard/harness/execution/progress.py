@@ -49,7 +49,7 @@ class Stage:
     """Whether its steps have begun. Until then it is waiting for the workbench."""
 
     def update(self, name: str, trials: int, rounds: int, steps: int) -> None:
-        """Take over what the system has passed to `training.report`."""
+        """Store what the system has passed to `training.report`."""
         self.name, self.trials, self.rounds, self.steps = name, trials, rounds, steps
 
 
@@ -88,7 +88,7 @@ class RunProgress:
     comparison: str = ""
     """How far its comparison under `--until-decided` has got."""
     is_decided: bool = False
-    """Whether that has made the rest of its items needless."""
+    """Whether all its comparisons are decided, so that the rest of its items are not needed."""
 
     @contextmanager
     def working_on(self, item: str, seed: int) -> Iterator[None]:

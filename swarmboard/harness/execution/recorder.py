@@ -15,7 +15,6 @@ from swarmboard.harness.storage.format import (
     LOCAL,
     MANIFEST,
     RECORDS,
-    SUMMARY,
     TAPE,
     TRACES,
     TRAINING_TAPE,
@@ -29,7 +28,7 @@ from swarmboard.harness.storage.format import (
 from swarmboard.harness.storage.journal import Journal
 from swarmboard.harness.storage.locking import locked
 from swarmboard.harness.storage.merging import shared_fields
-from swarmboard.harness.storage.summary import summarise
+from swarmboard.harness.storage.summary import save_summary
 from swarmboard.harness.storage.traces import KEY_LENGTH
 from swarmboard.harness.util.files import write_atomically, writing
 from swarmboard.harness.util.hashing import checksum, digest
@@ -58,7 +57,7 @@ class RunFolder:
         return self._closers.enter_context(closing(Tape(self.run.folder / TAPE, index)))
 
     def open_training_tape(self, index: TapeIndex, main: Tape) -> Tape:
-        """Do the same for the tape of the run's training."""
+        """Open the tape of the run's training, as `open_tape` does for the `main` one."""
         return self._closers.enter_context(closing(Tape(self.run.folder / TRAINING_TAPE, index, main)))
 
     def add(self, record: Record, meter: Meter, reply: str, label: object) -> None:
@@ -114,7 +113,7 @@ class RunFolder:
         return None
 
     def add_decisions(self, decisions: list[Decision]) -> None:
-        """Record why the rest of the items are left undone, unless there are none."""
+        """Save the decisions of `--until-decided` in the manifest, if they have left some of the run's items undone."""
         if decisions and not self.run.is_complete():
             stored = Run.open(self.run.folder).manifest.model_copy(update={"decisions": decisions})
             write_atomically(self.run.folder / MANIFEST, stored.as_stored())
@@ -134,7 +133,7 @@ def open_folder(path: Path, manifest: Manifest) -> Iterator[RunFolder]:
 
         def write_summary() -> None:
             _check_in_place(path)
-            write_atomically(path / SUMMARY, summarise(stored).model_dump_json(indent=1) + "\n")
+            save_summary(stored)
 
         write_summary()
         closers.callback(write_summary)

@@ -58,6 +58,7 @@ from swarmboard.harness.util.hashing import digest
 
 T = TypeVar("T")
 CONCURRENT_ITEMS = 16
+"""The number of items that are replayed concurrently."""
 QUOTED_CHARACTERS = 300
 """How much of the end of a prompt is shown when its request is not on the tape."""
 

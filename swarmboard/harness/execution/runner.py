@@ -98,11 +98,11 @@ class PendingRun:
     evaluator: Evaluator
     """Runs and grades its items. It is set once the engines are open."""
     training_evaluator: Evaluator
-    """Does the same for the trials of its training, whose replies go on a tape of their own."""
+    """Runs and grades the trials of its training, whose replies go on a tape of their own."""
     tape: Tape
     """The run's tape. It is opened only if some run needs its replies."""
     training_tape: Tape
-    """The tape of its training, which is opened with the other."""
+    """The tape of its training, which is opened together with `tape`."""
 
     def __init__(self, job: Job, folder: RunFolder, name: str) -> None:
         self.job, self.folder = job, folder

@@ -53,7 +53,7 @@ class _Outcome(BaseModel):
 
 
 class _NotToSave(Exception):
-    """Carries an outcome past the tape."""
+    """Raised with an outcome that was cut short, so that the caller gets it and the tape does not save it."""
 
 
 @dataclass
@@ -120,7 +120,7 @@ class MeteredTraining:
         try:
             return await self._evaluator.consult(work, problem, meter)
         finally:
-            self._charge(meter.cost(), self._by_role(meter))
+            self._charge(meter.cost(), self._evaluator.cost_by_role(meter))
 
     async def offload(self, job: Callable[[Workshop], T | Counted[T]], *, beside_engine: bool = False) -> T:
         if cluster := CLUSTER.get():
@@ -144,7 +144,7 @@ class MeteredTraining:
         attempt = await self._attempt(solver, problem, self.seed)
         meter, grading = attempt.meter, cost_of(attempt.grading.calls)
         trial = Trial(attempt.grade.score, meter.tokens, str(attempt.reply))
-        costs = {"cost": meter.cost(), "roles": self._by_role(meter), "grading": grading}
+        costs = {"cost": meter.cost(), "roles": self._evaluator.cost_by_role(meter), "grading": grading}
         return _Outcome.model_validate({"trial": trial, "was_cut_short": attempt.status in ("limit", "error"), **costs})
 
     async def _recall(self, solver: NamedSolver, problem: Problem) -> _Outcome:
@@ -163,11 +163,6 @@ class MeteredTraining:
             return _Outcome.model_validate(json.loads((await transport.taped(key, run, "a trial")).text))
         except _NotToSave as unsaved:
             return cast(_Outcome, unsaved.args[0])
-
-    def _by_role(self, meter: Meter) -> dict[str, Cost]:
-        return {
-            role: cost_of([call for call in meter.calls if call.role == role]) for role in self._evaluator.job.roles
-        }
 
     def _charge(self, cost: Cost, roles: Mapping[str, Cost]) -> None:
         self.cost += cost

@@ -233,8 +233,8 @@ class Manifest(_Versioned):
     """Hashes of the task's "data" and "prompts", and of the "system".
 
     A system that learns also has "training", a hash of its train and dev items. A replay also has "recorded", which
-    names the run that it replays. Where they apply, "examples" is of the few-shot examples, "grader" of how a user's
-    task is graded, and "judge" of the judge model.
+    names the run that it replays. Where they apply, "examples" is a hash of the few-shot examples, "grader" of how a
+    user's task is graded, and "judge" of the judge model.
     """
     grader_version: int
     """The grader's declared version, or a hash of its code. Scores of different versions do not share a table."""

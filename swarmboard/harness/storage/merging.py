@@ -16,7 +16,6 @@ from swarmboard.harness.storage.format import (
     MANIFEST,
     PACKED_RECORDS,
     RECORDS,
-    SUMMARY,
     TAPE,
     TAPES,
     TRACES,
@@ -30,7 +29,7 @@ from swarmboard.harness.storage.format import (
 )
 from swarmboard.harness.storage.journal import Journal, read_journal
 from swarmboard.harness.storage.locking import locked
-from swarmboard.harness.storage.summary import summarise
+from swarmboard.harness.storage.summary import save_summary
 from swarmboard.harness.storage.traces import read_tape, read_traces
 from swarmboard.harness.util.files import write_atomically, writing
 from swarmboard.harness.util.hashing import digest
@@ -144,8 +143,7 @@ def _join(copies: Sequence[Run], folder: Path) -> Merged:
                 write_atomically(merged.trained(*at), run.trained(*at).read_bytes())
     for name in (CALLS, f"{LOCAL}/{TRACES}", RECORDS):
         _append_missing(copies, folder, name, place)
-    summary = summarise(merged)
-    write_atomically(folder / SUMMARY, summary.model_dump_json(indent=1) + "\n")
+    summary = save_summary(merged)
     return Merged(folder, len(copies), summary.records, summary.complete)
 
 

@@ -11,7 +11,7 @@ Tokens = Mapping[str, Any]
 """Token counts under the names that the fields of a `Cost` have."""
 KINDS = ("prompt_tokens", "completion_tokens", "cached_tokens", "reasoning_tokens")
 EVERY_MODEL = ""
-"""The name under which a price stands that was given without a model's name."""
+"""The key of a `--price` that names no model, and so applies to every model that is not given one of its own."""
 
 
 def priced(runs: Sequence[Run], given: Mapping[str, Sequence[float]], *, strict: bool = True) -> list[Run]:
@@ -99,6 +99,7 @@ def samples_for(manifest: Manifest, summary: Summary, single: Summary) -> int | 
 def _bill(tokens: Tokens, price: Sequence[float]) -> float:
     """Price tokens by the million. Cached and reasoning tokens cost as much as others unless they have own prices."""
     prompt, completion, cached, reasoning = (tokens.get(kind, 0) for kind in KINDS)
+    # A missing third or fourth price falls back to the first or second.
     of_prompt, of_completion, of_cached, of_reasoning = (*price, *price[len(price) - 2 : 2])
     plain = (prompt - cached) * of_prompt + (completion - reasoning) * of_completion
     return float(plain + cached * of_cached + reasoning * of_reasoning) / 1e6

@@ -22,8 +22,9 @@ STAKES = np.geomspace(0.9, 0.02, 10)
 FIRST_LOOK, GROWTH = 10, 1.02
 """The interval is first looked at after this many items, and then whenever their number has grown by this factor."""
 SEED_SHARE = 0.5
-"""The part for seeds is a t interval at this share of the level, since its variance is estimated anew at every look."""
+"""Scales the significance level of the t interval for seeds, since their variance is estimated anew at every look."""
 HALVINGS = 24
+"""The number of steps in a bisection."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from typing import Any, cast
 from pydantic import BaseModel, Field
 
 from swarmboard.built_in import TRACKS
-from swarmboard.harness.storage.format import Choice, Cost, Record, Run
+from swarmboard.harness.storage.format import SUMMARY, Choice, Cost, Record, Run
 from swarmboard.harness.storage.statistics import interval
+from swarmboard.harness.util.files import write_atomically
 
 COSTS = (
     *("calls", "depth", "seconds"),
@@ -278,6 +279,13 @@ def summarise(run: Run) -> Summary:
     )
     extend = TRACKS[manifest.track].extend_summary
     return cast(Summary, resolve_name(extend)(run, summary)) if extend else summary
+
+
+def save_summary(run: Run) -> Summary:
+    """Compute the summary of a run, write it to the run's `summary.json`, and return it."""
+    summary = summarise(run)
+    write_atomically(run.folder / SUMMARY, summary.model_dump_json(indent=1) + "\n")
+    return summary
 
 
 def interval_with_median(by_item: Mapping[str, list[float]], middle: float) -> tuple[float, float]:

@@ -152,7 +152,7 @@ def read_tape(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def read_tapes(run: Run) -> Iterator[dict[str, Any]]:
-    """Yield the entries of a run's tape, and then those that only its training's has."""
+    """Yield the entries of a run's tape, and then those that are only on its training tape."""
     seen = set()
     for entry in read_tape(run.folder / TAPE):
         seen.add(entry["key"])

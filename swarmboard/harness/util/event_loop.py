@@ -57,7 +57,10 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 
 def on_this_thread(work: Coroutine[Any, Any, T]) -> T:
-    """Where a debugger has the keyboard and Ctrl-C to itself; unless a notebook's loop is running here."""
+    """Run a coroutine on the calling thread, where a debugger gets the keyboard and Ctrl-C.
+
+    If a loop is already running here, as in a notebook, it falls back to `to_completion`.
+    """
     loop = None
     with suppress(RuntimeError):
         loop = asyncio.get_running_loop()
@@ -65,7 +68,10 @@ def on_this_thread(work: Coroutine[Any, Any, T]) -> T:
 
 
 def to_completion(work: Coroutine[Any, Any, T]) -> T:
-    """On a loop and thread of its own, so that it works inside a notebook's loop and an interrupt can clean up."""
+    """Run a coroutine on a loop and thread of its own, and return its result.
+
+    This also works inside a notebook's loop. Ctrl-C cancels the coroutine and waits for it to clean up.
+    """
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
 

@@ -1,4 +1,4 @@
-"""A semaphore whose limit can change, and whose waiters go by their turn and not by their arrival."""
+"""A semaphore whose limit can change, and which admits waiters by their priority (`TURN`)."""
 
 import asyncio
 from contextvars import ContextVar
@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 TURN: ContextVar[int] = ContextVar("turn", default=0)
-"""The place of the running work in every queue for slots. The lowest goes first, and equals go as they came."""
+"""The running task's priority in every queue for slots. The lowest goes first, and ties go in order of arrival."""
 
 
 class Slots:
