@@ -169,7 +169,7 @@ async def pick(problem: Problem, candidates: Sequence[tuple[State, float]]) -> C
         candidates: Pairs of a state and its value.
 
     Returns:
-        The best state's reply, with all the others as its `candidates`. It is empty if no state has an answer.
+        The best state's reply, with those of all answered states as its `candidates`. It is empty if there are none.
 
     Example:
         >>> problem = sb.Question("1", "What is 6 times 7?")

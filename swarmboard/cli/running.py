@@ -273,7 +273,7 @@ def run(
             else:
                 board = api.run_all(settings, spent)
                 result, text = {"runs": board.as_dicts()}, markdown(contents(board, brief=True))
-        print(to_json(result | {"spent": vars(spent)}) if as_json else text)
+        print(to_json(result | {"spent": spent.as_dict()}) if as_json else text)
 
 
 @command(HEADING)

@@ -67,7 +67,7 @@ def _mean_summary(summaries: Sequence[Summary]) -> Summary:
         **{name: fmean(getattr(each, name) for each in summaries) for name in (*COSTS, "tokens")},
         **{
             name: sum(getattr(each, name) for each in summaries)
-            for name in ("records", "truncated_calls", "estimated_calls", "unmetered")
+            for name in ("records", "truncated_calls", "estimated_calls", "unmetered", "uncounted_computations")
         },
         **{
             name: sum((Counter(getattr(each, name)) for each in summaries), Counter())

@@ -56,10 +56,10 @@ def _of_the_best(rows: Sequence[Row]) -> list[str]:
         return []
     best, level = rivals[0], [row for row in rivals[1:] if row.tied]
     sentence = _beats(best, beaten) + f"; it is not told apart from {len(level)} other(s)" * bool(level)
-    close = (
-        row for row in level if row.tokens is not None and difference(row.scores, best.scores).p >= ALPHA
-    )  # even without a correction
-    cheapest = min(close, key=lambda row: row.dollars or row.summary.tokens, default=best)
+    # These are not told apart from the best even without a correction.
+    close = [row for row in level if row.tokens is not None and difference(row.scores, best.scores).p >= ALPHA]
+    all_priced = all(row.dollars for row in close)
+    cheapest = min(close, key=lambda row: (all_priced and row.dollars) or row.summary.tokens, default=best)
     if not 0 < cheapest.summary.tokens <= best.summary.tokens / 2:
         return [sentence]
     gap = _by(difference(cheapest.scores, best.scores))

@@ -40,7 +40,8 @@ def test_results_go_to_stdout_and_plain_progress_to_stderr(server):
     assert all(part in result.stderr for part in ("io: 2/2 items, score 0.000", "tokens/s", "left"))
     assert "\x1b" not in result.stderr
     printed = json.loads(bench(*flags(server, "--system io,cot --json")).stdout)
-    assert (sorted(row["system"] for row in printed["runs"]), printed["spent"]["calls"]) == (["cot", "io"], 0)
+    assert sorted(row["system"] for row in printed["runs"]) == ["cot", "io"]
+    assert printed["spent"] == {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0}
 
 
 def test_a_terminal_gets_a_live_display_that_covers_training(server):

@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import swarmboard as sb
+from swarmboard.harness.storage.format import find_runs
+from swarmboard.harness.storage.summary import summarise
+from swarmboard.report.averages import _mean_summary
 from tests.report.canned import says
 from tests.report.test_contrasts import Forty, missing
 from tests.support.commands import bench, tables
@@ -37,6 +41,24 @@ def test_findings_say_what_the_tests_show(canned):
         "On riddles, long beats far",
         "On riddles, near beats far",
     ]
+
+
+def test_findings_do_not_compare_one_rows_dollars_with_anothers_tokens(canned):
+    @sb.system
+    async def delegates(problem, model, helper: sb.Model):
+        return await missing("near", 2).solve(problem, helper)
+
+    systems = [says("long", 3), says("longer", 4), delegates, missing("far", 10)]
+    canned(system=systems, task=Forty, limit=40, backbone="canned:a", model={"helper": "canned:b"})
+    assert "Of those, delegates" in findings("--price", "canned:a=1,2")[0]
+
+
+def test_an_average_over_backbones_counts_all_answers_whose_local_tokens_are_missing(canned):
+    canned(system="io", task=Forty, limit=40)
+    [run] = find_runs(Path("results"))
+    lacking = summarise(run).model_copy(update={"uncounted_computations": 3})
+    mean = _mean_summary([summarise(run), lacking, lacking])
+    assert (mean.uncounted_computations, mean.records) == (6, 3 * lacking.records)
 
 
 def test_findings_give_the_cost_and_name_what_is_open(canned):
