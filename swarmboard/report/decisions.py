@@ -6,7 +6,7 @@ from swarmboard.harness.storage.format import Decision, Manifest
 from swarmboard.report.compare import run_title
 from swarmboard.report.document import Block, Bullets, Heading, Paragraph, Table, TableLine
 from swarmboard.report.rows import Row, key
-from swarmboard.report.wording import changed_task_options, comparison_caveats, format_interval, format_options, marked
+from swarmboard.report.wording import comparison_caveats, format_interval, format_options, marked
 
 EXPLANATION = (
     "These runs have only their first items, so their scores are not those of the whole task. The 95% interval of the "
@@ -31,7 +31,7 @@ def decided(stopped: Sequence[Row]) -> list[Block]:
 
 
 def _line(decision: Decision, manifest: Manifest) -> TableLine:
-    options = format_options(changed_task_options(manifest))
+    options = format_options(manifest.changed_task_options)
     about = ", ".join(filter(None, [options, f"{manifest.split} split" * (manifest.split != "test")]))
     (score, other), (tokens, others) = decision.scores, decision.tokens
     within = f", within {decision.margin:g}" * (decision.outcome in ("level", "no worse"))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from swarmboard.harness.storage.format import Manifest, differing
+from swarmboard.harness.storage.format import differing
 from swarmboard.harness.storage.money import dollars_by_role, models_of, unpriced
 from swarmboard.harness.storage.traces import charged_for_repeats
 from swarmboard.harness.util.hashing import digest
@@ -55,7 +55,7 @@ def table_names(tables: Sequence[Sequence[Row]]) -> list[str]:
     """
 
     def plain(row: Row) -> dict[str, Any]:
-        changed = changed_task_options(row.manifest)
+        changed = row.manifest.changed_task_options
         return {"items": f"{row.summary.items} items"} | {name: f"{name}={value}" for name, value in changed.items()}
 
     def hidden(row: Row) -> dict[str, Any]:
@@ -77,11 +77,6 @@ def table_names(tables: Sequence[Sequence[Row]]) -> list[str]:
         facts = [f"{place[1]} split"] * (place[1] != "test") + facts
         names[place] = f"{place[0]} ({', '.join(facts)})" if facts else place[0]
     return [names[row.manifest.task, row.manifest.split, row.test_set_key] for row, *_ in tables]
-
-
-def changed_task_options(manifest: Manifest) -> dict[str, Any]:
-    """Return the options of a run's task that differ from their defaults."""
-    return {name: value for name, value in manifest.changed.items() if name in manifest.task_options}
 
 
 def listed(names: Sequence[str]) -> str:

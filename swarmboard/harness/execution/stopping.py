@@ -157,5 +157,5 @@ class Referee:
 
 
 def _title(manifest: Manifest) -> str:
-    own = [f"{name}={value}" for name, value in manifest.changed.items() if name not in manifest.task_options]
+    own = [f"{name}={value}" for name, value in manifest.changed_system_settings.items()]
     return manifest.system + f" ({', '.join(own)})" * bool(own) + f" on {manifest.backbone}" * manifest.uses_model

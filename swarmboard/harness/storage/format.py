@@ -289,6 +289,16 @@ class Manifest(_Versioned):
         options = self.as_released(self.options), self.as_released(self.task_options)
         return json.dumps((self.system, *options, self.request | self.item_limits, roles), sort_keys=True)
 
+    @property
+    def changed_task_options(self) -> dict[str, Any]:
+        """The options of the task that differ from their defaults."""
+        return {name: value for name, value in self.changed.items() if name in self.task_options}
+
+    @property
+    def changed_system_settings(self) -> dict[str, Any]:
+        """The system's options, role models and request settings that differ from their defaults."""
+        return {name: value for name, value in self.changed.items() if name not in self.task_options}
+
     def as_released(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return these options under the names that they were released with, so that a rename makes no new run."""
         return {self.former_names.get(name, name): value for name, value in options.items()}

@@ -21,14 +21,10 @@ def configuration_key(row: Row) -> str:
     return digest(row.manifest.model_dump(include={"system", "options", "request", "roles", "backbone", "model"}))
 
 
-def own_options(row: Row) -> dict[str, Any]:
-    """Return a row's non-default options, without those of its task."""
-    return {name: value for name, value in row.manifest.changed.items() if name not in row.manifest.task_options}
-
-
 def named_options(row: Row, rows: Iterable[Row]) -> dict[str, Any]:
     """Return the options that a row's label shows: `ALWAYS_SHOWN`, and those that distinguish it among `rows`."""
-    own, peers = own_options(row), [own_options(peer) for peer in rows if peer.manifest.system == row.manifest.system]
+    own = row.manifest.changed_system_settings
+    peers = [peer.manifest.changed_system_settings for peer in rows if peer.manifest.system == row.manifest.system]
     return {name: own[name] for name in ALWAYS_SHOWN if name in own} | differing(own, peers)
 
 

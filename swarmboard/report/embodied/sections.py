@@ -8,7 +8,7 @@ from swarmboard.report.document import Block, Bullets, Heading, Paragraph
 from swarmboard.report.embodied.boards import BOARDS, three_boards
 from swarmboard.report.embodied.episodes import ORACLE_NOTE
 from swarmboard.report.embodied.groups import Group
-from swarmboard.report.embodied.names import named_options, own_options, setting_parts
+from swarmboard.report.embodied.names import named_options, setting_parts
 from swarmboard.report.rows import Row
 from swarmboard.report.tables import by_group, make_table, overview, planned_comparisons
 from swarmboard.report.wording import backbone_name, format_steps, notes, small_sample_warning, table_names
@@ -59,7 +59,7 @@ def _where(group: Group) -> str:
 
 def _notes(row: Row, rows: Sequence[Row]) -> str:
     named, episodes = named_options(row, rows), row.episodes
-    unnamed = {name: value for name, value in own_options(row).items() if name not in named}
+    unnamed = {name: value for name, value in row.manifest.changed_system_settings.items() if name not in named}
     found = notes(row, unnamed, skip={"critic", "edges_dropped", ORACLE_NOTE})
     if episodes.meta_steps:
         found.append(f"{format_steps(episodes.meta_steps)} of the training steps are meta-training")
