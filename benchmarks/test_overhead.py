@@ -27,10 +27,11 @@ class Load:
         return f"{self.items:,} items, {self.delay * 1000:.0f} ms"
 
 
+GOALS = {"aiohttp": 3, "lm_eval": 5, "inspect": 20}
 LOADS = {
-    "instant": Load(scaled(2000), goals={"aiohttp": 3, "lm_eval": 5, "inspect": 20}),
+    "instant": Load(scaled(2000), goals=GOALS),
     "delayed": Load(scaled(2000), DELAY),
-    "large": Load(scaled(20_000), goals={"aiohttp": 2.5, "lm_eval_tuned": 1.5}),
+    "large": Load(scaled(20_000), goals=GOALS | {"aiohttp": 2.5, "lm_eval_tuned": 1.5}),
 }
 
 
