@@ -51,7 +51,7 @@ BEST = (
 
 OBJECT = re.compile(r'\{\s*"')
 MOST_OBJECTS = 20
-"""Most places in one reply at which `json_objects` tries to read an object."""
+"""The most places in one reply at which `json_objects` tries to read an object."""
 # Models write LaTeX into JSON strings with single backslashes, which JSON would refuse or read as control characters.
 LATEX = re.compile(
     r'(\\\\)|\\(?=[^"/bfnrtu]|(?:boxed|begin|frac|neq|right|times|text|theta)(?![a-z])|u(?![0-9a-fA-F]{4}))'

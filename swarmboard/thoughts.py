@@ -169,7 +169,8 @@ async def pick(problem: Problem, candidates: Sequence[tuple[State, float]]) -> C
         candidates: Pairs of a state and its value.
 
     Returns:
-        The best state's reply, with those of all answered states as its `candidates`. It is empty if there are none.
+        The best state's reply, or empty text if no state has an answer. Its `candidates` are the replies of all the
+        states that have one.
 
     Example:
         >>> problem = sb.Question("1", "What is 6 times 7?")

@@ -37,7 +37,7 @@ def _best_rehearsal(episode: Episode, count: int) -> Array:
     rehearsals = list[tuple[tuple[int, int], Array]]()
     while len(rehearsals) < (count if finished else PERSISTENCE * count):
         [world], (lap, place) = start.copy(), divmod(len(rehearsals), len(STANDOFFS))
-        # The first lap through the standoffs has the seed 0, which keeps the plan's own right of way.
+        # The first rehearsal at each waiting distance has the seed 0, which keeps the plan's own right of way.
         controller = traffic.new_controller(world, STANDOFFS[place], lap and len(rehearsals))
         actions = traffic.drive(episode.grid.layout, world, controller, until)
         left = -1 if world.completed else world.subtasks - int(world.done).bit_count()

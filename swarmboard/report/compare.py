@@ -46,7 +46,10 @@ class Comparison:
     first: Row
     second: Row
     difference: Difference | AnytimeDifference
-    """The second run's mean score minus the first's, paired by item. An `AnytimeDifference` if a run was stopped."""
+    """The second run's mean score minus the first's, paired by item.
+
+    It is an `AnytimeDifference` if `--until-decided` stopped either run.
+    """
     flips: list[Flip]
     """The items whose score changed, with the greatest loss first."""
 

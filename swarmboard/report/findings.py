@@ -56,7 +56,7 @@ def _of_the_best(rows: Sequence[Row]) -> list[str]:
         return []
     best, level = rivals[0], [row for row in rivals[1:] if row.tied]
     sentence = _beats(best, beaten) + f"; it is not told apart from {len(level)} other(s)" * bool(level)
-    # These are not told apart from the best even without a correction.
+    # Keep the rows that do not differ significantly from the best, even without Holm's correction.
     close = [row for row in level if row.tokens is not None and difference(row.scores, best.scores).p >= ALPHA]
     all_priced = all(row.dollars for row in close)
     cheapest = min(close, key=lambda row: (all_priced and row.dollars) or row.summary.tokens, default=best)

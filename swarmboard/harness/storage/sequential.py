@@ -22,7 +22,7 @@ STAKES = np.geomspace(0.9, 0.02, 10)
 FIRST_LOOK, GROWTH = 10, 1.02
 """The interval is first looked at after this many items, and then whenever their number has grown by this factor."""
 SEED_SHARE = 0.5
-"""Scales the significance level of the t interval for seeds, since their variance is estimated anew at every look."""
+"""The share of the significance level that the t interval over seeds gets, since it is recomputed at every look."""
 HALVINGS = 24
 """The number of steps in a bisection."""
 
